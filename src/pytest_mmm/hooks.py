@@ -1,0 +1,34 @@
+"""The hooks through which readers, layouts and checks register, ours and anyone's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from pytest_mmm.checks.base import Check
+    from pytest_mmm.layouts.declared import Layout
+    from pytest_mmm.readers.base import Fit
+
+PROJECT = "pytest_mmm"
+HOOK_NAMES = ("mmm_read", "mmm_layout", "mmm_checks")
+
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@hookspec(firstresult=True)
+def mmm_read(source: object) -> Fit | None:
+    """Open `source`, a `Stored` file or folder or a user's object. None if it isn't yours."""
+
+
+@hookspec(firstresult=True)
+def mmm_layout(fit: Fit) -> type[Layout] | None:
+    """The Layout that knows this fit's channels and effects. None if it isn't yours."""
+
+
+@hookspec
+def mmm_checks() -> Iterable[Check] | None:
+    """Checks to add, each named `group.check`."""

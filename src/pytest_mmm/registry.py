@@ -1,0 +1,41 @@
+"""The one plugin manager."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+
+import pluggy
+
+from pytest_mmm import hooks
+
+# pluggy asks the last registered first, so the most general come first here.
+BUILT_IN = (
+    *(
+        f"readers.{n}"
+        for n in ("memory", "netcdf", "zarr", "stan_csv", "meridian", "mmm_framework")
+    ),
+    *(f"layouts.{n}" for n in ("declared", "pymc_marketing", "meridian", "mmm_framework")),
+    *(f"checks.{n}" for n in ("mcmc", "robustness", "design", "predictive", "plausibility")),
+    "checks.regression",
+)
+
+
+@cache
+def manager() -> pluggy.PluginManager:
+    plugins = pluggy.PluginManager(hooks.PROJECT)
+    plugins.add_hookspecs(hooks)
+    for name in BUILT_IN:
+        plugins.register(import_module(f"pytest_mmm.{name}"))
+    plugins.load_setuptools_entrypoints(hooks.PROJECT)
+    return plugins
+
+
+def register(plugin: object) -> None:
+    """Add a module's or an object's hooks, for use without pytest or an entry point."""
+    if not manager().is_registered(plugin):
+        manager().register(plugin, name=f"{id(plugin)}")
+
+
+def unregister(plugin: object) -> None:
+    manager().unregister(plugin)
