@@ -1,0 +1,166 @@
+"""What the data alone say about an effect: the posterior with the prior divided out.
+
+Both steps are one convex problem, the fit of an exponential family on a grid. The first gives
+the prior's draws a smooth density. The second finds the Gaussian likelihood N(b, s) which,
+times that density, has the posterior's mean and variance. b / s is then the data's t.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_mmm.kernels import Array
+
+MIN_PRIOR_DRAWS = 20
+_CELLS = 48
+_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(3)
+# Twice the log likelihood ratio that sampling noise in the draws exceeds 1% of the time.
+_NOISE = 9.2
+
+# Each family is the list of its sufficient statistics, as rows of `_statistics`.
+_ONE_SIGNED = (
+    ("square",),  # half-normal
+    ("x",),  # exponential
+    ("x", "square"),  # truncated normal
+    ("log", "x"),  # gamma
+    ("log", "log_square"),  # log-normal
+    ("log", "inverse"),  # inverse gamma
+    ("log", "square"),  # Nakagami
+    ("narrow_t",),  # half-Cauchy
+    ("wide_t",),  # half-Student
+    ("log", "root"),  # products and scale mixtures
+    ("log", "log_square", "x"),
+    ("log", "x", "square"),
+    (),  # uniform
+)
+_TWO_SIGNED = (("x", "square"), ("absolute",), ("narrow_t",), ("wide_t",), ())
+
+
+@dataclass(frozen=True)
+class Evidence:
+    t_value: float | None
+    """None where the data add no precision."""
+    one_sided: bool
+
+
+def _statistics(x: Array, centre: float, scale: float, one_signed: bool) -> dict[str, Array]:
+    z = (x - centre) / scale
+    rows = {"x": z, "square": z * z, "narrow_t": np.log1p(z * z), "wide_t": np.log1p(z * z / 7)}
+    if not one_signed:
+        return rows | {"absolute": np.abs(z)}
+    log = np.log(z)
+    return rows | {"log": log, "log_square": log * log, "inverse": 1 / z, "root": np.sqrt(z)}
+
+
+def _grid(ordered: Array, one_signed: bool) -> tuple[Array, Array]:
+    """Nodes and log weights over the range of the draws, densest where they lie.
+
+    A family cut off at that range has the same shape, so unknown bounds do no harm.
+    """
+    places = (1 - np.cos(np.linspace(0, np.pi, _CELLS + 1))) / 2
+    edges = np.unique(ordered[np.rint(places * (ordered.size - 1)).astype(int)])
+    edges = np.log(edges) if one_signed else edges
+    half = np.diff(edges)[:, None] / 2
+    nodes = (edges[:-1, None] + half * (1 + _NODES)).ravel()
+    log_weights = np.log(half * _NODE_WEIGHTS).ravel()
+    return (np.exp(nodes), log_weights + nodes) if one_signed else (nodes, log_weights)
+
+
+def _log_sum(exponents: Array) -> Array:
+    top = exponents.max(axis=-1, keepdims=True)
+    return np.asarray(top[..., 0] + np.log(np.exp(exponents - top).sum(axis=-1)))
+
+
+def _match_means(log_base: Array, statistics: Array) -> tuple[Array, Array]:
+    """Natural parameters under which each family's (statistic, node) rows have mean zero.
+
+    Also gives each family's mean log likelihood. Newton's method, with a line search.
+    """
+    families, terms, _ = statistics.shape
+    theta, each = np.zeros((families, terms)), np.arange(families)
+    steps = 0.25 ** np.arange(8)[:, None, None]
+    exponents = np.tile(log_base, (families, 1))
+    loss = _log_sum(exponents)
+    for _ in range(60):
+        weights = np.exp(exponents - loss[:, None])
+        mean = np.einsum("ftn,fn->ft", statistics, weights)
+        centred = statistics - mean[:, :, None]
+        curvature = (centred * weights[:, None]) @ centred.transpose(0, 2, 1)
+        curvature += np.eye(terms) * (1e-12 * np.einsum("ftt->ft", curvature) + 1e-12)[:, None]
+        direction = -np.linalg.solve(curvature, mean[:, :, None])[:, :, 0]
+        trials = exponents + steps * np.einsum("ft,ftn->fn", direction, statistics)
+        losses = _log_sum(trials)
+        best = losses.argmin(axis=0)
+        gain = loss - losses[best, each]
+        if not (better := gain > 1e-9).any():
+            break
+        theta[better] += (steps[best, 0] * direction)[better]
+        exponents[better], loss[better] = trials[best, each][better], losses[best, each][better]
+    return theta, -loss
+
+
+def _log_prior(ordered: Array, at: Array, one_signed: bool) -> Array:
+    """The prior's log density at `at`: the families', averaged by how well each fits."""
+    median = float(ordered[ordered.size // 2])
+    centre, scale = (
+        (0.0, median) if one_signed else (median, float(np.median(abs(ordered - median))))
+    )
+    # A lone outlier would let a family score by spiking on the grid's last node.
+    outliers = ordered.size // 200
+    ordered = ordered[0 if one_signed else outliers : ordered.size - outliers]
+    nodes, log_weights = _grid(ordered, one_signed)
+    ordered = ordered.clip(nodes[0], nodes[-1])
+    families = _ONE_SIGNED if one_signed else _TWO_SIGNED
+    rows = _statistics(
+        np.concatenate([ordered, nodes, at]), centre, scale or ordered.std(), one_signed
+    )
+    for row in rows.values():
+        row -= row[: ordered.size].mean()
+        row /= row[: ordered.size].std() or 1
+    statistics = np.zeros((len(families), 3, nodes.size + at.size))
+    for index, family in enumerate(families):
+        for term, name in enumerate(family):
+            statistics[index, term] = rows[name][ordered.size :]
+    theta, fit = _match_means(log_weights, statistics[:, :, : nodes.size])
+    # Schwarz's criterion: few draws lie near zero, so a simple family must speak for there.
+    score = ordered.size * fit - np.array([len(f) for f in families]) * math.log(ordered.size) / 2
+    share = np.exp(score - score.max())
+    kept = share > 0.1
+    densities = np.einsum("ft,ftn->fn", theta[kept], statistics[kept, :, nodes.size :])
+    return np.asarray(share[kept] @ densities / share[kept].sum())
+
+
+def data_evidence(posterior: Array, prior: Array, effective_draws: float) -> Evidence:
+    """The data's own t, from finite draws that vary."""
+    sign = -1 if max(posterior.max(), prior.max()) <= 0 else 1
+    posterior, prior = np.sort(sign * posterior.ravel()), np.sort(sign * prior.ravel())
+    one_signed = bool(min(posterior[0], prior[0]) >= 0)
+    if one_signed:
+        # Draws that underflowed to zero, or nearly, would stretch a grid of logarithms.
+        posterior, prior = (x[x > 1e-30 * x.mean()] for x in (posterior, prior))
+    if (
+        min(
+            np.unique(posterior).size,
+            np.unique(prior[prior.size // 100 : -1 - prior.size // 100]).size,
+        )
+        < 2
+    ):
+        return Evidence(None, one_signed)
+    mean, sd = posterior.mean(), posterior.std()
+    with np.errstate(all="ignore"):
+        nodes, log_weights = _grid(posterior, one_signed)
+        log_base = log_weights + _log_prior(prior, nodes, one_signed)
+        z = (nodes - mean) / sd
+        theta, fit = _match_means(log_base - _log_sum(log_base), np.array([[z, z * z - 1]]))
+        # The posterior's range alone may show that the data moved it.
+        inside = np.searchsorted(prior, posterior[-1]) - np.searchsorted(prior, posterior[0])
+        learned = fit[0] - math.log((inside + 1) / (prior.size + 1))
+    slope, precision = theta[0, 0], -2 * theta[0, 1]
+    if not (precision > 0 and 2 * learned > _NOISE * (1 / prior.size + 1 / effective_draws)):
+        return Evidence(None, one_signed)
+    return Evidence(
+        sign * float((slope + precision * mean / sd) / math.sqrt(precision)), one_signed
+    )
