@@ -1,0 +1,1 @@
+"""Groups in; channels, effects, spend and target out. One module for each library."""

@@ -1,0 +1,1 @@
+"""Bytes or objects in, labelled and lazily loaded groups out."""

@@ -1,0 +1,104 @@
+"""Expands what users type into the traces that it names, and gives each a distinct name."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path, PurePath
+
+from pytest_mmm.errors import TraceError, describe
+from pytest_mmm.text import listing
+
+_SUFFIXES = re.compile(r"(?<=.)(\.(nc4?|netcdf|h5|zarr|binpb|csv))?(\.gz)?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Location:
+    """One trace: a path or URL, or one for each chain of a Stan run."""
+
+    parts: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        """For messages and reports: short, and free of credentials."""
+        where = self.parts[0]
+        if len(self.parts) > 1:
+            where = os.path.commonprefix(self.parts) + "*.csv"
+        if is_remote(where):
+            return re.sub(r"(?<=://)[^/]*@|[?#].*", "", where)
+        return shorten(Path(where))
+
+
+def shorten(path: Path) -> str:
+    here = Path.cwd()
+    return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
+
+
+def is_remote(location: str) -> bool:
+    return "://" in location
+
+
+def _remote_matches(pattern: str) -> list[str]:
+    try:
+        system, path = import_module("fsspec").core.url_to_fs(pattern)
+        return [system.unstrip_protocol(match) for match in system.glob(path)]
+    except ImportError:
+        return [pattern]  # Fetching it names what to install.
+    except Exception as fault:  # Each file system has its own errors.
+        cause = f"{Location((pattern,)).label} can't be listed ({describe(fault)})."
+        raise TraceError(cause, "Check the address and your credentials.") from None
+
+
+def locate(pattern: str) -> list[Location]:
+    """The traces that a path, URL or glob names. A folder's matching CSVs are one run."""
+    if is_remote(pattern):
+        if "*" not in pattern:
+            return [Location((pattern,))]
+        matches = _remote_matches(pattern)
+    else:
+        path = Path(os.path.normpath(Path(pattern).expanduser().absolute()))
+        # Brackets in the name of a real folder are not a pattern.
+        root = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
+        rest = str(path.relative_to(root))
+        if not re.search(r"[*?\[]", rest):
+            return [Location((str(path),))]
+        matches = [str(root / m) for m in glob.glob(rest, root_dir=root, recursive=True)]  # noqa: PTH207
+    if not matches:
+        cause = f"{Location((pattern,)).label} matches nothing."
+        raise TraceError(cause, "Check the pattern, or fit the models first.")
+    runs: dict[str, list[str]] = {}
+    for match in sorted(matches):
+        is_chain = match.lower().endswith(".csv")
+        runs.setdefault(f"{PurePath(match).parent}/*" if is_chain else match, []).append(match)
+    return [Location(tuple(parts)) for parts in runs.values()]
+
+
+def locate_one(pattern: str) -> Location:
+    found = locate(pattern)
+    if len(found) > 1:
+        labels = listing([location.label for location in found])
+        raise TraceError(f"{pattern} names several traces: {labels}.", "Give one here.")
+    return found[0]
+
+
+def _ever_longer_names(location: Location) -> list[str]:
+    path = PurePath(location.label if is_remote(location.parts[0]) else location.parts[0])
+    parts = [part for part in path.parts if part != path.anchor]
+    # A run of several files goes by its folder.
+    short = parts[:-1] if len(location.parts) > 1 else [*parts[:-1], _SUFFIXES.sub("", path.name)]
+    return ["/".join(p[-depth:]) for depth in range(1, len(parts) + 1) for p in (short, parts)]
+
+
+def distinct_names(locations: Sequence[Location]) -> dict[Location, str]:
+    """Each file's stem, with as much more of its path as tells it from the others."""
+    options = {location: _ever_longer_names(location) or ["trace"] for location in locations}
+    claims = Counter(name for names in options.values() for name in set(names))
+    return {
+        location: next((name for name in names if claims[name] == 1), f"{names[0]}-{index}")
+        for index, (location, names) in enumerate(options.items(), start=1)
+    }
