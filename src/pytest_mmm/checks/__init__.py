@@ -1,0 +1,1 @@
+"""Reports and limits in, findings out. One module for each group."""

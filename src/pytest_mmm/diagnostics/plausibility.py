@@ -1,0 +1,193 @@
+"""Each channel's contribution and ROI, in the target's units."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.findings import Record
+from pytest_mmm.kernels import Array
+from pytest_mmm.kernels.estimates import INTERVAL
+from pytest_mmm.layouts.labels import is_dated, label_text
+from pytest_mmm.policy.tables import Policy
+from pytest_mmm.text import listing, suggest
+from pytest_mmm.trace import Arrays, Trace
+
+Window = tuple[datetime.date | None, datetime.date | None]
+WHOLE: Window = (None, None)
+
+
+@dataclass(frozen=True)
+class ChannelRoi(Record):
+    channel: str
+    spend: float
+    contribution: float
+    contribution_low: float
+    contribution_high: float
+    roi: float
+    roi_sd: float
+    roi_low: float
+    roi_high: float
+    is_implausible: bool
+
+
+@dataclass(frozen=True)
+class RoiReport(Record):
+    channels: tuple[ChannelRoi, ...]
+    interval: float
+    negative_baseline_probability: float | None
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """`totals` holds (chain, draw) sums by window and channel; `means` is period by channel."""
+
+    totals: dict[Window, dict[str, Array]]
+    means: pd.DataFrame
+
+
+def _within(periods: pd.Index[Any], window: Window) -> Array:
+    if window == WHOLE or not is_dated(periods):
+        return np.full(len(periods), window == WHOLE)
+    days = pd.DatetimeIndex(periods).date
+    return np.asarray(
+        (days >= (window[0] or datetime.date.min)) & (days <= (window[1] or datetime.date.max))
+    )
+
+
+def _add_up(trace: Trace, windows: Sequence[Window]) -> Arrays:
+    totals: dict[str, Array] = {}
+    means: dict[str, list[pd.Series[float]]] = {}
+    with np.errstate(all="ignore"):
+        for piece in trace.layout.contributions():
+            sums = [piece.draws.sum(2, float, where=_within(piece.periods, w)) for w in windows]
+            totals[piece.channel] = totals.get(piece.channel, 0) + np.stack(sums)
+            by_period = pd.Series(piece.draws.mean((0, 1), float), piece.periods)
+            means.setdefault(piece.channel, []).append(by_period)
+    if not totals:
+        raise trace.layout.no_contributions()
+    table = pd.DataFrame({c: pd.concat(parts).groupby(level=0).sum() for c, parts in means.items()})
+    periods = table.index.to_numpy()
+    return {
+        "channels": np.array(list(totals)),
+        "totals": np.stack(list(totals.values()), axis=1),
+        "periods": periods.astype(str) if periods.dtype == object else periods,
+        "means": table.to_numpy(),
+    }
+
+
+def contributions(trace: Trace) -> Contributions:
+    """One pass serves the whole period and every lift test's window."""
+    windows = tuple(dict.fromkeys([WHOLE, *((e.start, e.end) for e in trace.policy.experiments)]))
+
+    def labelled() -> Contributions:
+        found = trace.memo.arrays(("contributions", windows), lambda: _add_up(trace, windows))
+        names = found["channels"].tolist()
+        totals = {
+            w: dict(zip(names, t, strict=True))
+            for w, t in zip(windows, found["totals"], strict=True)
+        }
+        return Contributions(totals, pd.DataFrame(found["means"], found["periods"], names))
+
+    return trace.memo.get("labelled contributions", labelled)
+
+
+def spend(trace: Trace) -> pd.DataFrame:
+    """Spend in exactly the periods of the contributions."""
+
+    def matched() -> pd.DataFrame:
+        periods, table = contributions(trace).means.index, trace.layout.spend()
+        if is_dated(periods) and is_dated(table.index):
+            if lacking := [label_text(period) for period in periods.difference(table.index)]:
+                raise EvidenceError(
+                    f"There is no spend for {listing(lacking, most=3)}.", "Add those rows."
+                )
+            return table.loc[periods]
+        if len(table) != len(periods):
+            cause = f"There is spend for {len(table):,} periods, and contributions for {len(periods):,}."
+            raise EvidenceError(cause, "Give the rows that the model was fitted to.")
+        return table.set_axis(periods)
+
+    return trace.memo.get("spend", matched)
+
+
+def roi_draws(trace: Trace, channel: str, window: Window = WHOLE) -> Array:
+    try:
+        totals, paid = contributions(trace).totals[window], spend(trace)
+    except MissingEvidence:
+        stated = trace.memo.get("stated ROI", trace.layout.stated_roi)
+        if window != WHOLE or channel not in stated:
+            raise
+        return stated[channel].draws
+    if channel not in totals or channel not in paid:
+        cause = f"There is no contribution and spend for {channel!r}."
+        raise EvidenceError(cause, suggest(channel, paid.columns))
+    inside = _within(paid.index, window)
+    if not inside.any():
+        cause = "None of the fit's periods is dated within the lift test."
+        raise EvidenceError(cause, "Correct its start and end, or leave them out.")
+    total = paid[channel].to_numpy()[inside].sum()
+    if not total > 0:
+        raise EvidenceError(
+            f"Its spend is {total:g}, so it has no ROI.", "Check the channel's spend."
+        )
+    if not np.isfinite(totals[channel]).all():
+        raise EvidenceError("Its contribution is NaN or infinite in some draws.", "See mcmc.draws.")
+    return np.asarray(totals[channel] / total)
+
+
+def negative_baseline(trace: Trace) -> float:
+    """The probability that media explain more than the whole target."""
+    totals = contributions(trace).totals[WHOLE]
+    media = trace.layout.total_contribution()
+    rest = trace.layout.outcome().values.sum() - (sum(totals.values()) if media is None else media)
+    if not np.isfinite(rest).all():
+        cause = "The target or the contributions are NaN or infinite in places."
+        raise EvidenceError(cause, "Fill in the target, or see mcmc.draws.")
+    return float(np.mean(rest < 0))
+
+
+def _row(trace: Trace, policy: Policy, channel: str) -> ChannelRoi:
+    paid, total, roi = math.nan, np.full(2, np.nan), np.full(2, np.nan)
+    with suppress(EvidenceError, KeyError):
+        total = contributions(trace).totals[WHOLE][channel]
+        paid = float(spend(trace)[channel].sum(skipna=False))
+    with suppress(EvidenceError):
+        roi = roi_draws(trace, channel)
+    with np.errstate(all="ignore"):
+        total_ends, roi_ends = (np.quantile(draws, INTERVAL).tolist() for draws in (total, roi))
+        mean = float(roi.mean())
+        implausible = not math.isnan(mean) and policy.for_channel(
+            policy.plausibility, channel
+        ).implausible(mean)
+        sd = float(roi.std(ddof=roi.size > 1))
+        return ChannelRoi(
+            channel,
+            paid,
+            float(total.mean()),
+            total_ends[0],
+            total_ends[1],
+            mean,
+            sd,
+            roi_ends[0],
+            roi_ends[1],
+            implausible,
+        )
+
+
+def report(trace: Trace, policy: Policy) -> RoiReport:
+    rows = tuple(_row(trace, policy, channel) for channel in trace.channels)
+    if all(math.isnan(row.roi) and math.isnan(row.contribution) for row in rows):
+        contributions(trace)  # Raises the reason, if there is one.
+    probability = None
+    with suppress(EvidenceError):
+        probability = negative_baseline(trace)
+    return RoiReport(rows, round(INTERVAL[1] - INTERVAL[0], 6), probability)
