@@ -1,0 +1,119 @@
+"""The report formats by name, and the two that are made for programs."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from importlib import import_module
+from typing import Any
+
+from pytest_mmm.errors import PolicyError
+from pytest_mmm.findings import GateResult, Outcome
+from pytest_mmm.reporters import digest, markdown, terminal
+from pytest_mmm.text import suggest
+
+PHASES = {
+    "trace": "loading",
+    "design": "raw_input_screening",
+    "mcmc": "sampler_diagnostics",
+    "robustness": "sensitivity_analysis",
+    "predictive": "predictive_evaluation",
+    "plausibility": "business_plausibility",
+    "regression": "baseline_comparison",
+}
+COLUMNS = (
+    "trace",
+    "phase",
+    "check",
+    "subject",
+    "status",
+    "value",
+    "threshold",
+    "message",
+    "remedy",
+    "waiver",
+    "caveat",
+)
+JUNIT_FIGURES = {
+    "mcmc": (
+        "num_parameters",
+        "divergence_count",
+        "max_rhat",
+        "min_ess_bulk",
+        "min_ess_tail",
+        "bfmi_min",
+    ),
+    "robustness": ("dof", "robustness_value", "prior_contraction", "data_t_value", "caveat"),
+    "design": ("max_vif", "condition_number"),
+    "predictive": ("r2", "rmse", "nrmse", "crps"),
+    "plausibility": ("negative_baseline_probability", "roi"),
+    "regression": ("old_crps", "new_crps", "change"),
+}
+JUNIT_CHANNELS = 100
+
+
+def to_json(result: GateResult) -> str:
+    return json.dumps(result.to_dict(), indent=1, allow_nan=False) + "\n"
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet runs text that begins like a formula, unless an apostrophe comes first."""
+    if not isinstance(value, str):
+        return value
+    text = digest.printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def to_csv(result: GateResult) -> str:
+    rows: list[dict[str, Any]] = []
+    for trace in result.traces:
+        for finding in trace.findings:
+            caveat = trace.reports.get(finding.group, {}).get("caveat")
+            phase = PHASES.get(finding.group, finding.group)
+            rows.append(finding.to_dict() | {"trace": trace.name, "phase": phase, "caveat": caveat})
+    for status, texts in (("fail", result.problems), ("warn", result.notices)):
+        rows += [
+            {"phase": "run", "check": "run", "status": status, "message": text} for text in texts
+        ]
+    out = io.StringIO()
+    csv.writer(out).writerows(
+        [COLUMNS, *([_cell(row.get(name)) for name in COLUMNS] for row in rows)]
+    )
+    return out.getvalue()
+
+
+def junit_properties(outcome: Outcome) -> list[tuple[str, Any]]:
+    report, prefix = outcome.report or {}, f"mmm.{outcome.group}"
+    found: list[tuple[str, Any]] = [("mmm.trace", outcome.trace.name)]
+    for name in JUNIT_FIGURES.get(outcome.group, ()):
+        found.append((f"{prefix}.{name}", report.get(name)))
+        for row in report.get("channels", ())[:JUNIT_CHANNELS]:
+            if name != "dof":
+                label = "/".join(filter(None, (row["channel"], row.get("geo"))))
+                found.append((f"{prefix}.{name}[{label}]", row.get(name)))
+    found += [
+        (f"mmm.waived.{f.check}[{f.subject or ''}]", f.waiver) for f in outcome.findings if f.waiver
+    ]
+    return [(digest.printable(name), value) for name, value in found if value is not None]
+
+
+def to_html(result: GateResult) -> str:
+    # Imported here because the plotting library takes longer to load than a gate takes to run.
+    return str(import_module("pytest_mmm.reporters.html").render(result))
+
+
+FORMATS = {
+    "text": terminal.render,
+    "json": to_json,
+    "csv": to_csv,
+    "markdown": markdown.render,
+    "html": to_html,
+}
+
+
+def render(result: GateResult, format: str = "text") -> str:
+    """The result as "text", "json", "csv", "markdown" or "html"."""
+    if format not in FORMATS:
+        raise PolicyError(f"There is no report format {format!r}.", suggest(format, FORMATS))
+    return FORMATS[format](result)

@@ -1,0 +1,116 @@
+"""Plain text that fits a screen, however many findings there are."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from pytest_mmm.findings import BLOCKING, Finding, GateResult, TraceResult
+from pytest_mmm.reporters import digest
+from pytest_mmm.reporters.digest import Item, Table
+from pytest_mmm.text import count, listing
+
+MAX_ITEMS = 6
+MAX_ROWS = 12
+MAX_TRACES = 4
+NAME_WIDTH = 32
+
+
+def inert(line: str) -> str:
+    """CI runners obey lines that begin with `::`, and `##[` or `##vso[` anywhere."""
+    return (
+        re.sub(r"^(\s*):(?=:)", r"\1\\:", line)
+        .replace("##[", "#\\#[")
+        .replace("##vso[", "#\\#vso[")
+    )
+
+
+def _wrapped(text: str, width: int, indent: str = "", hanging: str = "  ") -> list[str]:
+    lines = textwrap.wrap(
+        digest.printable(text[:2000]),
+        width,
+        initial_indent=indent,
+        subsequent_indent=indent + hanging,
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
+    return [inert(line) for line in lines]
+
+
+def _items(
+    found: Sequence[Item], width: int, indent: str = "", most: int = MAX_ITEMS
+) -> Iterator[str]:
+    shown, said = digest.first_of_each(found, most), set()
+    for item in shown:
+        yield from _wrapped(f"{item.status.upper()} {item.title}: {item.message}", width, indent)
+        note = f"Reason: {item.waiver}" if item.waiver else item.remedy and f"Next: {item.remedy}"
+        if note and note not in said:
+            said.add(note)
+            yield from _wrapped(note, width, indent + "  ", "      ")
+    if len(found) > len(shown):
+        yield f"{indent}... and {len(found) - len(shown):,} more. --mmm-csv=findings.csv lists them all."
+
+
+def failure(findings: Sequence[Finding], trace: str, width: int) -> str:
+    """The text of a blocked test. Its first line is the short summary's."""
+    blocking = [finding for finding in findings if finding.blocks]
+    checks = listing(list(dict.fromkeys(finding.check for finding in blocking)), most=3)
+    first = inert(digest.printable(f"{trace} is blocked by {checks}"))
+    return "\n".join([first, *_items(digest.items(blocking, BLOCKING), width)])
+
+
+def _table(table: Table, width: int) -> Iterator[str]:
+    def name(text: str) -> str:
+        text = inert(digest.printable(text))
+        return text if len(text) <= NAME_WIDTH else f"{text[: NAME_WIDTH - 13]}...{text[-10:]}"
+
+    rows = [table.header, *([name(row[0]), *row[1:]] for row in table.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield from _wrapped(table.title, width, "  ")
+    for first, *numbers, status in rows:
+        cells = (cell.rjust(size) for cell, size in zip(numbers, widths[1:], strict=False))
+        yield "  ".join(["  ", first.ljust(widths[0]), *cells, status])
+    if table.omitted:
+        yield f"    ... and {count(table.omitted, 'more channel')}"
+
+
+def _trace(trace: TraceResult, width: int, brief: bool) -> Iterator[str]:
+    yield from _wrapped(
+        f"{trace.name}: {digest.verdict(trace.passed)} ({digest.description(trace)})", width
+    )
+    if not brief:
+        for line in (
+            *digest.remarks(trace),
+            *(f"{k}: {v}" for k, v in digest.figures(trace).items()),
+        ):
+            yield from _wrapped(line, width, "  ")
+        for table in digest.tables(trace, MAX_ROWS):
+            yield from _table(table, width)
+    yield from _items(digest.items(trace.findings, ["waived"]), width, "  ", MAX_ROWS)
+    yield from _items(
+        digest.items(trace.findings, ["warn"]), width, "  ", 1 if brief else MAX_ITEMS // 2
+    )
+    groups = {f.group for f in trace.findings} - {
+        f.group for f in trace.findings if f.status != "skipped"
+    }
+    if groups and not brief:
+        yield f"  Skipped, for want of their inputs: {listing(sorted(groups))}"
+    if blocking := digest.items(trace.findings, BLOCKING):
+        yield from _wrapped(
+            f"Blocked by: {listing([item.title for item in blocking])}", width, "  "
+        )
+
+
+def summary(result: GateResult, width: int = 100) -> list[str]:
+    lines = _wrapped(f"Policy: {result.policy}", width)
+    for index, trace in enumerate(digest.blocked_first(result)):
+        lines += _trace(trace, width, brief=index >= MAX_TRACES)
+    for text in (*digest.caveats(result), *result.notices, *result.problems):
+        lines += _wrapped(text, width, hanging="")
+    return [*lines, f"MMM gate {digest.verdict(result.passed)}: {digest.headline(result)}"]
+
+
+def render(result: GateResult) -> str:
+    failures = [failure(t.findings, t.name, 100) for t in result.traces if not t.passed]
+    return "\n".join([*failures, *summary(result)]) + "\n"
