@@ -156,7 +156,8 @@ def average(variable: xr.DataArray, over: Sequence[Hashable]) -> xr.DataArray:
     total = np.zeros([variable.sizes[dim] for dim in (*SAMPLE_DIMS, *kept)])
     with np.errstate(all="ignore"):
         for tile in tiles(variable):
-            total[..., *(tile.index[dim] for dim in kept)] += tile.values.sum(axes, dtype=float)
+            place: Any = (..., *(tile.index[dim] for dim in kept))
+            total[place] += tile.values.sum(axes, dtype=float)
         total /= math.prod(variable.sizes[dim] for dim in over)
     labels = {dim: variable[dim].values for dim in kept if dim in variable.coords}
     return xr.DataArray(total, labels, (*SAMPLE_DIMS, *kept), name=variable.name)

@@ -11,11 +11,13 @@ def number(value: float | None, limit: float | None = None, digits: int = 3) -> 
     """A value for display, with enough digits to tell it from `limit`."""
     if value is None or math.isnan(value):
         return "n/a"
+    if isinstance(value, int):
+        return f"{value:,}"
     for shown in range(digits, 18):
-        if 1000 <= abs(value) < 1e15:
+        if 100 <= abs(value) < 1e15:
             text = f"{value:,.{shown - digits}f}"
         else:
-            text = f"{value:.{shown}g}" if abs(value) < 100 else f"{value:.{shown + 1}g}"
+            text = f"{value:#.{shown}g}".removesuffix(".") if value else "0"
         rounded = float(text.replace(",", ""))
         if limit is None or (rounded < limit, rounded > limit) == (value < limit, value > limit):
             break
@@ -25,8 +27,8 @@ def number(value: float | None, limit: float | None = None, digits: int = 3) -> 
 def percent(share: float | None, limit: float | None = None, *, signed: bool = False) -> str:
     if share is None or math.isnan(share):
         return "n/a"
-    bound = None if limit is None else math.copysign(100 * limit, share)
-    return f"{'+' * (signed and share > 0)}{number(100 * share, bound, digits=2)}%"
+    bound = None if limit is None else math.copysign(round(100 * limit, 12), share)
+    return f"{'+' * (signed and share > 0)}{number(round(100 * share, 12), bound, digits=2)}%"
 
 
 def count(amount: int, singular: str, plural: str | None = None) -> str:

@@ -37,7 +37,10 @@ def apply(finding: Finding, trace: str, waivers: Sequence[Waiver]) -> tuple[Find
         last = max(waiver.expires or datetime.date.min for waiver in covering.values())
         finding = replace(finding, message=f"{finding.message} Its waiver expired on {last}.")
     elif named and kind == "unavailable":
-        hint = 'Its waiver covers only a breach: covers = ["fail", "unavailable"] would waive this too.'
+        hint = (
+            'Its waiver covers only a breach: covers = ["fail", "unavailable"] would waive this '
+            "too."
+        )
         finding = replace(finding, remedy=f"{finding.remedy} {hint}".strip())
     return finding, set(covering)
 

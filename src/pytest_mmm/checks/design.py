@@ -29,11 +29,15 @@ def _scope(report: design.DesignReport) -> str:
 def constant(context: Context) -> Iterator[Finding]:
     report, limit = _report(context), context.policy.design.near_constant_threshold
     for row in report.variables:
-        share = f"Its commonest value fills {percent(row.dominant_share, limit)} of the rows (limit {percent(limit)})."
+        share = (
+            f"Its commonest value fills {percent(row.dominant_share, limit)} of the rows (limit "
+            f"{percent(limit, limit)})."
+        )
         yield verdict(
             row.is_near_constant,
             f"It is constant{_scope(report)}." if row.is_constant else share,
-            "The data can't tell its effect from the intercept. Drop it, or fit a period in which it varies.",
+            "The data can't tell its effect from the intercept. Drop it, or fit a period in "
+            "which it varies.",
             row.dominant_share,
             limit,
             row.variable,
@@ -53,7 +57,8 @@ def vif(context: Context) -> Iterator[Finding]:
         yield verdict(
             row.high_vif,
             f"Its VIF{_scope(report)} is {value} (limit {limit:g}).{partner}",
-            "Inputs that move together can't be told apart. Merge them, drop one, or vary them separately.",
+            "Inputs that move together can't be told apart. Merge them, drop one, or vary them "
+            "separately.",
             row.vif,
             limit,
             row.variable,

@@ -34,7 +34,7 @@ def _quantities(context: Context) -> Quantities:
 
 def _named(quantities: Quantities, flagged: Array) -> str:
     positions = np.flatnonzero(flagged)
-    return listing([quantities.label(p) for p in positions[:OFFENDERS]], positions.size)
+    return listing([quantities.label(p) for p in positions[:OFFENDERS].tolist()], positions.size)
 
 
 def _worst(quantities: Quantities, flagged: Array, values: Array, limit: float, sign: int) -> str:
@@ -53,6 +53,12 @@ def _more_draws(context: Context, factor: float) -> str:
     return context.trace.layout.advice.more_draws.replace(
         "{draws}", str(500 * math.ceil(draws / 500))
     )
+
+
+def _after_divergences(context: Context, remedy: str) -> str:
+    """Divergences spoil mixing, and more draws would only add to them."""
+    divergent = context.policy.mcmc.too_divergent(context.report["divergence_count"] or 0)
+    return f"Cure the divergences first, which may be enough. {remedy}" if divergent else remedy
 
 
 def _require_chains(context: Context, chains: int, what: str) -> None:
@@ -116,7 +122,10 @@ def draws(context: Context) -> Iterator[Finding]:
     ]
     for flagged, fault, remedy in faults:
         if total := int(flagged.sum()):
-            message = f"{fault} for {count(total, 'quantity', 'quantities')}: {_named(quantities, flagged)}."
+            message = (
+                f"{fault} for {count(total, 'quantity', 'quantities')}: "
+                f"{_named(quantities, flagged)}."
+            )
             yield Finding("fail", message, remedy, None, total, 0)
     if not frozen and not any(flagged.any() for flagged, _, _ in faults):
         fixed = table["is_fixed"]
@@ -141,7 +150,8 @@ def divergences(context: Context) -> Iterator[Finding]:
     where = f": {listing(worst, most=OFFENDERS)}" if worst else ""
     yield verdict(
         limits.too_divergent(total),
-        f"{count(total, 'divergence')} in {flags.size:,} draws (limit {limits.max_divergences}){where}.",
+        f"{count(total, 'divergence')} in {flags.size:,} draws (limit "
+        f"{limits.max_divergences}){where}.",
         f"{sentence(context.trace.layout.advice.smaller_steps)} If they persist, tighten vague "
         "priors, or make hierarchical ones non-centred.",
         total,
@@ -169,7 +179,10 @@ def rhat(context: Context) -> Iterator[Finding]:
         return
     if top < NEARLY_MIXED:
         longer = _more_draws(context, min(8, 2 * (top - 1) / max(limit - 1, 1e-9)))
-        remedy = f"The chains nearly agree, so longer ones are the likely cure, not another model: {longer}."
+        remedy = (
+            "The chains nearly agree, so longer ones are the likely cure, not another model: "
+            f"{longer}."
+        )
     else:
         remedy = (
             "The chains disagree. Tune for longer; if that fails, look for parameters that trade "
@@ -179,7 +192,7 @@ def rhat(context: Context) -> Iterator[Finding]:
         f"R-hat is at or above {limit:g} for {breached.sum():,} of {len(values):,} quantities. "
         f"Worst: {_worst(quantities, breached, values, limit, -1)}."
     )
-    yield Finding("fail", message, remedy, None, top, limit)
+    yield Finding("fail", message, _after_divergences(context, remedy), None, top, limit)
 
 
 def ess(context: Context) -> Iterator[Finding]:
@@ -200,7 +213,7 @@ def ess(context: Context) -> Iterator[Finding]:
             f"Worst: {_worst(quantities, breached, values, limit, 1)}."
         )
     remedy = f"At this efficiency, {_more_draws(context, 1.5 * limit / least)}."
-    yield verdict(bool(breached.any()), message, remedy, least, limit)
+    yield verdict(bool(breached.any()), message, _after_divergences(context, remedy), least, limit)
 
 
 def bfmi(context: Context) -> Iterator[Finding]:
@@ -208,7 +221,8 @@ def bfmi(context: Context) -> Iterator[Finding]:
     least, chain = float(values.min()), names_of(context.trace.posterior, "chain")[values.argmin()]
     yield verdict(
         limits.low_bfmi(least),
-        f"The lowest BFMI is {number(least, limits.min_bfmi)}, in chain {chain} (limit {limits.min_bfmi:g}).",
+        f"The lowest BFMI is {number(least, limits.min_bfmi)}, in chain {chain} (limit "
+        f"{limits.min_bfmi:g}).",
         "The sampler can't reach the posterior's tails. Make hierarchical priors non-centred, or "
         "give heavy-tailed ones lighter tails.",
         least,
@@ -222,7 +236,8 @@ def tree_depth(context: Context) -> Iterator[Finding]:
     yield verdict(
         hits > 0,
         f"{count(hits, 'draw')} ({percent(hits / flags.size)}) hit the maximum tree depth.",
-        f"This costs time, not validity. Rescale the inputs, or {context.trace.layout.advice.deeper_trees}.",
+        "This costs time, not validity. Rescale the inputs, or "
+        f"{context.trace.layout.advice.deeper_trees}.",
         hits,
         0,
     )

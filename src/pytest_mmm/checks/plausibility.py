@@ -42,8 +42,10 @@ def roi(context: Context) -> Iterator[Finding]:
         nearest = low if row.roi - low < high - row.roi else high
         yield verdict(
             row.is_implausible,
-            f"ROI is {number(row.roi, nearest)} (90% interval {number(row.roi_low)} to {number(row.roi_high)}; limits {low:g} to {high:g}).",
-            "Check the units of spend and target, and look for a missing control that moves with this "
+            f"ROI is {number(row.roi, nearest)} (90% interval {number(row.roi_low)} to "
+            f"{number(row.roi_high)}; limits {low:g} to {high:g}).",
+            "Check the units of spend and target, and look for a missing control that moves with "
+            "this "
             "channel. If the ROI is right, set this channel's roi_range.",
             row.roi,
             nearest,
@@ -54,8 +56,14 @@ def roi(context: Context) -> Iterator[Finding]:
 def baseline(context: Context) -> Iterator[Finding]:
     probability, limits = plausibility.negative_baseline(context.trace), context.policy.plausibility
     limit = limits.max_negative_baseline
-    message = f"The probability that media explain more than the whole target is {percent(probability, limit)} (limit {percent(limit)})."
-    remedy = "Without media the target would be negative. Tighten the channels' priors, or add the missing trend or controls."
+    message = (
+        "The probability that media explain more than the whole target is "
+        f"{percent(probability, limit)} (limit {percent(limit, limit)})."
+    )
+    remedy = (
+        "Without media the target would be negative. Tighten the channels' priors, or add the "
+        "missing trend or controls."
+    )
     finding = verdict(limits.negative_baseline(probability), message, remedy, probability, limit)
     doubtful = not finding.blocks and probability >= DOUBTFUL_BASELINE
     yield replace(finding, status="warn", remedy=remedy) if doubtful else finding
@@ -81,7 +89,8 @@ def _against(context: Context, test: Experiment, level: float) -> Finding:
         not p_value >= level,
         f"ROI{dates} is {number(draws.mean())} ± {number(draws.std())}, and the lift test found "
         f"{test.roi:g} ± {test.std_error:g}: p is {number(p_value, level, 2)} (limit {level:.2g}).",
-        "Calibrate the model with the lift test, or check that both cover the same dates and outcome.",
+        "Calibrate the model with the lift test, or check that both cover the same dates and "
+        "outcome.",
         p_value,
         level,
         test.channel,

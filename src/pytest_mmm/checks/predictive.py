@@ -47,10 +47,9 @@ def _reports(context: Context) -> dict[str | None, PredictiveReport | EvidenceEr
             found[subject] = context.memo.get(subject, compute)
         except EvidenceError as error:
             found[subject] = error
-    absent = [subject for subject, item in found.items() if isinstance(item, MissingEvidence)]
+    absent = {s: item for s, item in found.items() if isinstance(item, MissingEvidence)}
     if len(absent) == 2 and not declared:
-        assert isinstance(found[None], MissingEvidence)
-        raise found[None]
+        raise absent[None]
     return {s: item for s, item in found.items() if s not in absent or (s and declared)}
 
 
@@ -61,7 +60,10 @@ def _each_sample(
         if isinstance(report, EvidenceError):
             yield Finding("unavailable", report.cause, report.remedy, subject)
         elif report.num_unscored:
-            message = f"{count(report.num_unscored, 'observation')} or their predictions are NaN or infinite."
+            message = (
+                f"{count(report.num_unscored, 'observation')} or their predictions are NaN or "
+                "infinite."
+            )
             yield Finding("unavailable", message, "Leave those rows out of both.", subject)
         else:
             yield replace(judge(report, context.policy.predictive), subject=subject)
@@ -92,7 +94,8 @@ def _fit(report: PredictiveReport, limits: PredictiveLimits) -> Finding:
     return verdict(
         breached,
         f"{', '.join(shown)}, on {count(report.num_observations, 'observation')}.",
-        "Plot fitted against observed (--mmm-html), and add what is missing: trend, seasonality or a control.",
+        "Plot fitted against observed (--mmm-html), and add what is missing: trend, seasonality "
+        "or a control.",
         value,
         limit,
     )
@@ -106,8 +109,10 @@ def _coverage(report: PredictiveReport, limits: PredictiveLimits) -> Finding:
     )
     finding = verdict(
         limits.low_coverage(share),
-        f"90% intervals cover {percent(share, limit)} of {count(size, 'observation')} (limit {percent(limit)}).",
-        "The model is too sure of itself. Check that the predictions include the noise, and try a likelihood with heavier tails.",
+        f"90% intervals cover {percent(share, limit)} of {count(size, 'observation')} (limit "
+        f"{percent(limit, limit)}).",
+        "The model is too sure of itself. Check that the predictions include the noise, and try "
+        "a likelihood with heavier tails.",
         share,
         limit,
     )
@@ -118,7 +123,10 @@ def _coverage(report: PredictiveReport, limits: PredictiveLimits) -> Finding:
             / (1 + odds) ** size
         )
         if chance > 0.05:
-            remedy = f"Sound intervals do this badly {percent(chance)} of the time. Score more observations."
+            remedy = (
+                f"Sound intervals do this badly {percent(chance)} of the time. Score more "
+                "observations."
+            )
             return replace(finding, status="warn", remedy=remedy)
     return finding
 
@@ -126,7 +134,10 @@ def _coverage(report: PredictiveReport, limits: PredictiveLimits) -> Finding:
 def fit(context: Context) -> Iterator[Finding]:
     yield from _each_sample(_fit, context)
     if seen := context.report.get(HOLDOUT, {}).get("num_in_training"):
-        message = f"{count(seen, 'observation')} in the holdout share their labels with the training data."
+        message = (
+            f"{count(seen, 'observation')} in the holdout share their labels with the training "
+            "data."
+        )
         yield Finding(
             "warn", message, "Check that the model wasn't fitted on them.", HOLDOUT, seen, 0
         )
@@ -141,8 +152,10 @@ def residuals(context: Context) -> Iterator[Finding]:
     context.report["residual_autocorrelation"] = value
     yield verdict(
         abs(value) > limit,
-        f"The residuals' lag-one autocorrelation is {number(value, limit)} (limit {number(limit)}).",
-        "The model misses a pattern in time, so its intervals are too narrow. Add trend, seasonality or longer carry-over.",
+        f"The residuals' lag-one autocorrelation is {number(value, limit)} (limit "
+        f"{number(limit)}).",
+        "The model misses a pattern in time, so its intervals are too narrow. Add trend, "
+        "seasonality or longer carry-over.",
         value,
         limit,
     )
@@ -158,8 +171,10 @@ def loo(context: Context) -> Iterator[Finding]:
     context.report.update(max_pareto_k=top, num_high_pareto_k=high)
     yield verdict(
         high > 0,
-        f"Pareto k is above {MAX_PARETO_K} for {high:,} of {values.size:,} observations; the highest is {number(top, MAX_PARETO_K)}.",
-        "Single observations sway the fit. Find them with az.loo(idata, pointwise=True), and model them as events.",
+        f"Pareto k is above {MAX_PARETO_K} for {high:,} of {values.size:,} observations; the "
+        f"highest is {number(top, MAX_PARETO_K)}.",
+        "Single observations sway the fit. Find them with az.loo(idata, pointwise=True), and "
+        "model them as events.",
         top,
         MAX_PARETO_K,
     )

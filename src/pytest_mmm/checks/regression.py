@@ -37,7 +37,8 @@ def _robustness(context: Context, trace: Trace) -> dict[str | None, list[Finding
 def _snapshot(context: Context, trace: Trace, like: Snapshot | None = None) -> Snapshot:
     if blocked := list(dict.fromkeys(f.check for f in context.judge(trace, "mcmc") if f.blocks)):
         raise EvidenceError(
-            f"Only a fit that passes mcmc can be a baseline or be compared with one, and {trace.label} "
+            "Only a fit that passes mcmc can be a baseline or be compared with one, and "
+            f"{trace.label} "
             f"is blocked by {listing(blocked)}.",
             "Cure those first.",
         )
@@ -49,7 +50,10 @@ def _snapshot(context: Context, trace: Trace, like: Snapshot | None = None) -> S
 
 def _accepted(context: Context) -> Snapshot:
     if context.baseline is None:
-        remedy = "Write one with --mmm-baseline=baseline.json --mmm-update-baseline, and then pass --mmm-baseline."
+        remedy = (
+            "Write one with --mmm-baseline=baseline.json --mmm-update-baseline, and then pass "
+            "--mmm-baseline."
+        )
         raise EvidenceError("No baseline was given.", remedy)
     source = context.baseline.source
     if is_snapshot_file(source):
@@ -96,8 +100,10 @@ def _each_channel(
 def _effect(row: ChannelChange, limits: RegressionLimits) -> Finding:
     finding = verdict(
         limits.moved(row.change) and row.exceeds_noise,
-        f"Its {row.measure} went from {number(row.old)} to {number(row.new)}: {percent(row.change, limits.tolerance, signed=True)} "
-        f"(limit {percent(limits.tolerance)}; Monte Carlo noise ±{percent(row.noise)}).",
+        f"Its {row.measure} went from {number(row.old)} to {number(row.new)}: "
+        f"{percent(row.change, limits.tolerance, signed=True)} "
+        f"(limit {percent(limits.tolerance, limits.tolerance)}; Monte Carlo noise "
+        f"±{percent(row.noise)}).",
         f"Find what in the change moved it. {ACCEPT}",
         row.change,
         limits.tolerance,
@@ -115,9 +121,11 @@ def _uncertainty(row: ChannelChange, limits: RegressionLimits) -> Finding:
     limit = limits.max_widening
     finding = verdict(
         limits.widened(row.widening_beyond_noise),
-        f"The 90% interval of its {row.measure} went from {number(row.old_low)} to {number(row.old_high)}, to "
-        f"{number(row.new_low)} to {number(row.new_high)}: {percent(row.widening, limit, signed=True)} in width (limit {percent(limit)}).",
-        f"Look for a dropped control, a looser prior or a new input that moves with this channel. {ACCEPT}",
+        f"The 90% interval of its {row.measure} was {number(row.old_low)} to "
+        f"{number(row.old_high)}, and is now {number(row.new_low)} to {number(row.new_high)}: "
+        f"{percent(row.widening, limit, signed=True)} in width (limit {percent(limit, limit)}).",
+        "Look for a dropped control, a looser prior or a new input that moves with this channel. "
+        f"{ACCEPT}",
         row.widening,
         limit,
     )
@@ -150,7 +158,8 @@ def predictive(context: Context) -> Iterator[Finding]:
     yield verdict(
         limits.worsened(change),
         f"CRPS on the shared observations went from {number(old)} to {number(new)}: "
-        f"{percent(change, limits.score_tolerance, signed=True)} (limit {percent(limits.score_tolerance)}).",
+        f"{percent(change, limits.score_tolerance, signed=True)} (limit "
+        f"{percent(limits.score_tolerance, limits.score_tolerance)}).",
         f"The model now predicts worse. Look for a dropped control or a tighter prior. {ACCEPT}",
         change,
         limits.score_tolerance,
@@ -177,7 +186,10 @@ def verdicts(context: Context) -> Iterator[Finding]:
                 "fail", message, "See those findings, and cure or waive them.", row.channel
             )
         else:
-            remedy = "Its prior and posterior moved only by Monte Carlo noise: it sits at a limit, or the limit changed."
+            remedy = (
+                "Its prior and posterior moved only by Monte Carlo noise: it sits at a limit, or "
+                "the limit changed."
+            )
             yield Finding("warn", message, remedy, row.channel)
 
 

@@ -69,7 +69,10 @@ def _no_prior(context: Context, row: ChannelRobustness, needed: int) -> Finding:
     if row.prior_draws >= needed:
         message = "The effect's prior draws don't vary."
     else:
-        message = f"There are {row.prior_draws or 'no'} prior draws of the effect, and {needed} or more are needed."
+        message = (
+            f"There are {row.prior_draws or 'no'} prior draws of the effect, and {needed} or more "
+            "are needed."
+        )
     return Finding("unavailable", message, sentence(context.trace.layout.advice.prior))
 
 
@@ -77,8 +80,10 @@ def fragile(_: Context, row: ChannelRobustness, limits: RobustnessLimits) -> Fin
     needed = t_needed(limits.min_rv, row.dof or 1, limits.q)
     return verdict(
         row.is_fragile,
-        f"RV is {number(row.robustness_value, limits.min_rv)} (limit {limits.min_rv:g}). The {row.effect} has "
-        f"t = {number(row.t_value)}, and the limit takes {number(needed, abs(row.t_value))} at {row.dof:,} degrees of freedom.",
+        f"RV is {number(row.robustness_value, limits.min_rv)} (limit {limits.min_rv:g}). The "
+        f"{row.effect} has "
+        f"t = {number(row.t_value)}, and the limit takes {number(needed, abs(row.t_value))} at "
+        f"{row.dof:,} degrees of freedom.",
         f"A weak confounder could explain this effect away. {MORE_EVIDENCE}",
         row.robustness_value,
         limits.min_rv,
@@ -94,7 +99,10 @@ def prior_dominated(context: Context, row: ChannelRobustness, limits: Robustness
     )
     remedy = f"Widen the prior to see what the data say. {WAIVE}"
     if row.is_prior_dominated and abs(row.prior_shift or 0) >= FAR:
-        message += f" The posterior moved {number(abs(row.prior_shift or 0))} prior standard deviations without narrowing: prior and data conflict."
+        message += (
+            f" The posterior moved {number(abs(row.prior_shift or 0))} prior standard deviations "
+            "without narrowing: prior and data conflict."
+        )
         remedy = "Check the prior's source and units, and widen it."
     elif row.is_prior_dominated:
         message += " The estimate, and so its RV, mostly restates the prior."
@@ -121,8 +129,10 @@ def data_evidence(context: Context, row: ChannelRobustness, limits: RobustnessLi
     )
     return verdict(
         unsupported or limits.fragile(row.data_robustness_value),
-        f"With the prior divided out, the data's t is {number(row.data_t_value)}{against}: p is {p_value} "
-        f"(limit {level:g}), and their RV {number(row.data_robustness_value, limits.min_rv)} (limit {limits.min_rv:g}).",
+        f"With the prior divided out, the data's t is {number(row.data_t_value)}{against}: p is "
+        f"{p_value} "
+        f"(limit {level:g}), and their RV {number(row.data_robustness_value, limits.min_rv)} "
+        f"(limit {limits.min_rv:g}).",
         remedy,
         *((row.data_p_value, level) if unsupported else (row.data_robustness_value, limits.min_rv)),
     )

@@ -98,7 +98,10 @@ def read(path: Path) -> Snapshot:
         raise TraceError(f"The baseline {label} does not exist.", remedy)
     content = read_json(label, REWRITE)
     if isinstance(schema := content.get("schema"), int) and schema > SCHEMA:
-        cause = f"The baseline {label} has schema {schema}, which is newer than this version's {SCHEMA}."
+        cause = (
+            f"The baseline {label} has schema {schema}, which is newer than this version's "
+            f"{SCHEMA}."
+        )
         raise TraceError(cause, "Upgrade pytest-mmm.")
     try:
         if schema != SCHEMA:

@@ -94,7 +94,7 @@ def report(trace: Trace, limits: McmcLimits) -> McmcReport:
     return McmcReport(
         num_parameters=len(table),
         num_fixed=fixed.size,
-        fixed_parameters=tuple(map(quantities.label, fixed[:LISTED_FIXED])),
+        fixed_parameters=tuple(map(quantities.label, fixed[:LISTED_FIXED].tolist())),
         divergence_count=optional("divergence flags", np.count_nonzero, int),
         divergence_rate=optional("divergence flags", np.mean, float),
         divergence_status="unavailable" if reason else "available",

@@ -52,7 +52,8 @@ def _target_factor(old: Array, new: Array, dated: bool) -> float:
     if not before / _REVISED <= after <= before * _REVISED:
         raise EvidenceError(
             f"On the shared periods the target averages {number(after)} against the baseline's "
-            f"{number(before)}, and no single factor turns one into the other, so their units differ.",
+            f"{number(before)}, and no single factor turns one into the other, so their units "
+            "differ.",
             ACCEPT,
         )
     if not dated and not np.linalg.norm(new - old) <= np.linalg.norm(old - old.mean()) / 2:

@@ -65,7 +65,10 @@ def aligned(draws: xr.DataArray, observed: xr.DataArray) -> xr.DataArray:
     """The observations, reordered to the predictions' cells. Nothing is broadcast."""
     dims = cell_dims(draws)
     if odd := set(dims) ^ set(observed.dims):
-        cause = f"Only one of predictions and observations has the dimension {listing(sorted(map(str, odd)))}."
+        cause = (
+            "Only one of predictions and observations has the dimension "
+            f"{listing(sorted(map(str, odd)))}."
+        )
         raise EvidenceError(cause, REMEDY)
     if not observed.size:
         raise EvidenceError("There are no observations.", REMEDY)
@@ -121,7 +124,8 @@ def pair(
         fitting = scales_that_fit(means, observed, scaling)
         if len(fitting) != 1:
             raise EvidenceError(
-                f"The predictions' scale can't be established: their size is {number(_size(means.values))} "
+                "The predictions' scale can't be established: their size is "
+                f"{number(_size(means.values))} "
                 f"and the target's {number(_size(observed.values))}, which fits "
                 f"{'both' if fitting else 'neither'} of the model's scale and the target's units.",
                 "Sample the predictions again from this fit, and save them unchanged.",

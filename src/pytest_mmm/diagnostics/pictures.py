@@ -98,7 +98,6 @@ def _fitted(trace: Trace, _: Policy) -> dict[str, Any]:
         "fitted": [
             {
                 "series": names[i] if names else f"series {i + 1}" if len(misfit) > 1 else None,
-                "of": len(misfit),
                 "periods": [label_text(period) for period in observed.index[recent]],
                 **{
                     name: frame.to_numpy()[recent, i]

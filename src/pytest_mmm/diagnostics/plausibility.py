@@ -112,7 +112,10 @@ def spend(trace: Trace) -> pd.DataFrame:
                 )
             return table.loc[periods]
         if len(table) != len(periods):
-            cause = f"There is spend for {len(table):,} periods, and contributions for {len(periods):,}."
+            cause = (
+                f"There is spend for {len(table):,} periods, and contributions for "
+                f"{len(periods):,}."
+            )
             raise EvidenceError(cause, "Give the rows that the model was fitted to.")
         return table.set_axis(periods)
 

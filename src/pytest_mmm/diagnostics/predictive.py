@@ -173,7 +173,7 @@ def predictive_summary_from_arrays(
 
 
 def over_time(trace: Trace, cells: xr.DataArray, values: Array) -> pd.DataFrame:
-    """Flat `values` of the cells, with a row for each period in order and a column for each series."""
+    """Flat `values` of the cells, as a row for each period, in order, by series."""
     if (dim := time_dim(cells)) is None:
         raise MissingEvidence(
             "The observations have no dimension of time.", "Label them with dates."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -108,12 +108,12 @@ class Quantities:
         index = np.unravel_index(position - self._starts[which], cell_shape(variable))
         return variable, dict(zip(cell_dims(variable), map(int, index), strict=True))
 
+    def _names(self, variable: xr.DataArray, dim: Hashable) -> list[str]:
+        return self._trace.memo.get(("names", dim), lambda: names_of(variable, dim))
+
     def label(self, position: int) -> str:
         variable, index = self.cell(position)
-        memo = self._trace.memo
-        names = (
-            memo.get(("names", d), lambda d=d: names_of(variable, d))[i] for d, i in index.items()
-        )  # type: ignore[misc]
+        names = [self._names(variable, dim)[place] for dim, place in index.items()]
         return f"{variable.name}[{', '.join(names)}]" if index else str(variable.name)
 
     def labels(self) -> list[str]:
@@ -121,7 +121,7 @@ class Quantities:
             f"{variable.name}[{', '.join(names)}]" if names else str(variable.name)
             for variable in self.variables
             for names in itertools.product(
-                *(names_of(variable, dim) for dim in cell_dims(variable))
+                *(self._names(variable, dim) for dim in cell_dims(variable))
             )
         ]
 

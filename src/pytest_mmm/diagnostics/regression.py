@@ -152,7 +152,10 @@ def _notes(old: Snapshot, new: Snapshot, shared: overlap.Overlap) -> list[str]:
     if old.data_fingerprint != new.data_fingerprint:
         notes.append("The data differ from the baseline's.")
     if shared.is_partial:
-        counts = f"{shared.old.size} of the baseline's {len(old.periods)} and of this fit's {len(new.periods)}"
+        counts = (
+            f"{shared.old.size} of the baseline's {len(old.periods)} and of this fit's "
+            f"{len(new.periods)}"
+        )
         by_period = all(c.contribution_by_period for s in (old, new) for c in s.channels.values())
         how = (
             "Compared on the shared periods"
@@ -165,7 +168,8 @@ def _notes(old: Snapshot, new: Snapshot, shared: overlap.Overlap) -> list[str]:
     for what, factor in (("The target", shared.target_factor), ("All spend", shared.spend_factor)):
         if factor != 1:
             notes.append(
-                f"{what} is {number(factor, 1)} times the baseline's: taken as a change of units, and undone."
+                f"{what} is {number(factor, 1)} times the baseline's: taken as a change of units, "
+                "and undone."
             )
     if old.libraries != new.libraries:
         notes.append(f"The library versions differ: {versions(old)} then, and {versions(new)} now.")

@@ -98,7 +98,8 @@ def prior_inflation_warning(
         return None
     return (
         f"The effect is prior-dominated (contraction {number(contraction, threshold)}, under "
-        f"{threshold:g}), so its RV of {number(robustness_value)} comes from the prior, not the data."
+        f"{threshold:g}), so its RV of {number(robustness_value)} comes from the prior, not the "
+        "data."
     )
 
 
@@ -244,5 +245,8 @@ def report(trace: Trace, policy: Policy) -> RobustnessReport:
     unchecked = len({r.channel for r in rows if r.prior_contraction is None or not r.is_assessable})
     caveat = CAVEAT
     if dominated or unchecked:
-        caveat += f" Channels that are prior-dominated: {dominated}; that couldn't be checked: {unchecked}."
+        caveat += (
+            f" Channels that are prior-dominated: {dominated}; that couldn't be checked: "
+            f"{unchecked}."
+        )
     return RobustnessReport(tuple(rows), rows[0].dof, limits.q, dominated, unchecked, caveat)

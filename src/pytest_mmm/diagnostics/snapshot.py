@@ -52,7 +52,7 @@ def _estimate(effect: Effect | None, *, independent: bool = False) -> Estimate |
 
 def _periods(trace: Trace, *series: pd.Series[Any] | pd.DataFrame | None) -> pd.Index[Any]:
     held = [values.index for values in series if values is not None]
-    dims = (labels_of(trace.posterior, dim) for dim in trace.posterior.indexes)
+    dims = (labels_of(trace.posterior, dim) for dim in trace.posterior.dims)
     return next(iter(held or [labels for labels in dims if is_dated(labels)]), pd.Index([]))
 
 
@@ -83,7 +83,7 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
     parts = _if_held(lambda: plausibility.contributions(trace))
     spend = _if_held(lambda: plausibility.spend(trace) if parts else layout.spend())
     target, crps = _if_held(target_by_period), _if_held(crps_by_period, EvidenceError)
-    periods = _periods(trace, parts and parts.means, target)
+    periods = _periods(trace, parts.means if parts else None, target)
 
     def listed(values: pd.Series[Any] | None) -> list[float] | None:
         if (
@@ -105,7 +105,7 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
             passed_robustness=name in passed,
             roi=None if roi is None else estimate(roi),
             contribution=None if total is None else estimate(total),
-            effect_name=effect and effect.name,
+            effect_name=effect.name if effect else None,
             effect=_estimate(effect),
             effect_in_target_units=comparable.in_target_units,
             effect_at_spend=comparable.at_spend.get(name, []),

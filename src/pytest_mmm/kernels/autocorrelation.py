@@ -5,23 +5,28 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from pytest_mmm.kernels import Array
 
 # Most series stop within the first few lags, where dot products beat an FFT.
-LAG_STAGES = (8, 20, 48, 112)
+LAG_STAGES = (8, 20, 48)
 PADDING = LAG_STAGES[-1]
+# BLAS starts threads of its own for dot products longer than this, which fight with ours.
+_LONGEST_DOT = 10_000
+# NumPy keeps the interpreter's lock during this many dot products or fewer.
+_FEWEST_DOTS = 500
 
 
-def _lagged_products(series: Array, length: int, first: int, stop: int) -> Array:
-    """Sum over chains of x[t] * x[t + lag], for each lag. Zeros pad the end of each chain."""
-    rows, chains, _ = series.shape
-    by_row, by_chain, by_draw = series.strides
-    shape = (rows, chains, stop - first, length - first, 1)
-    shifted = as_strided(series[:, :, first:], shape, (by_row, by_chain, by_draw, by_draw, 0))
-    products: Array = np.matmul(series[:, :, None, None, : length - first], shifted)
-    return np.asarray(np.add.reduce(products[..., 0, 0], axis=1))
+def _lagged_products(series: Array, first: int, stop: int) -> Array:
+    """Sums of x[t] * x[t + lag] over several chains at once: the zeros between keep them apart."""
+    (rows, chains, padded), lags = series.shape, stop - first
+    fewest = max(chains * padded / _LONGEST_DOT, (_FEWEST_DOTS + 1) / (rows * lags))
+    pieces = next((n for n in range(math.ceil(fewest), chains) if chains % n == 0), chains)
+    width = chains // pieces * padded
+    shape, strides = (rows * pieces, lags, width - PADDING, 1), (8 * width, 8, 8, 0)
+    shifted = np.ndarray(shape, float, series, 8 * first, strides)
+    products = np.matmul(series.reshape(-1, 1, 1, width)[..., :-PADDING], shifted)
+    return np.asarray(np.add.reduce(products.reshape(rows, pieces, lags), axis=1))
 
 
 def _all_products(centred: Array) -> Array:
@@ -55,14 +60,14 @@ def effective_size(series: Array, means: Array) -> tuple[Array, Array]:
     rows, chains, length = *series.shape[:2], series.shape[2] - PADDING
     total = chains * length
     last_pair = max(0, (length - 3) // 2)
-    products = _lagged_products(series, length, 0, min(LAG_STAGES[0], length))
+    products = _lagged_products(series, 0, min(LAG_STAGES[0], length))
     within = products[:, 0] / (total - chains)
     spread = means - np.add.reduce(means, axis=1, keepdims=True) / chains
     pooled = products[:, 0] / total + np.einsum("rc,rc->r", spread, spread) / (chains - 1)
 
     tau, pending = np.ones(rows), np.flatnonzero(pooled > 0)
     products = products[pending]
-    for stage in (*LAG_STAGES[1:], length, length):
+    for stage in (*LAG_STAGES[1:], None, None):
         rho = 1 - (within[pending, None] - products / total) / pooled[pending, None]
         rho[:, 0] = 1
         time, ended = _autocorrelation_time(rho, last_pair)
@@ -71,9 +76,9 @@ def effective_size(series: Array, means: Array) -> tuple[Array, Array]:
         if not pending.size:
             break
         unfinished = series if pending.size == rows else series[pending]
-        if stage > PADDING:
+        if stage is None:
             products = _all_products(unfinished[:, :, :length])
         else:
-            more = _lagged_products(unfinished, length, products.shape[1], min(stage, length))
+            more = _lagged_products(unfinished, products.shape[1], min(stage, length))
             products = np.concatenate([products, more], axis=1)
     return total / tau, within

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pytest_mmm.kernels import Array
+from pytest_mmm.kernels import Array, block_arithmetic
 from pytest_mmm.kernels.autocorrelation import PADDING, effective_size
 from pytest_mmm.kernels.ranks import Ranker
 
@@ -48,7 +48,7 @@ class Convergence:
         result = np.empty(draws.shape[2], RESULT)
         result[:] = (*[np.nan] * 5, False, False, False)
         moves = np.zeros(self._chains, bool)
-        with np.errstate(all="ignore"):
+        with block_arithmetic():
             for start in range(0, len(result), self._rows):
                 block = result[start : start + self._rows]
                 values = self._values[: len(block)]
@@ -101,10 +101,11 @@ class Convergence:
         for kind, percent in enumerate(TAIL_PERCENTS, start=1):
             below, part = divmod((count - 1) * percent, 100)
             low, high = ordered[:, below, None], ordered[:, below + 1, None]
-            centre(kind, np.less_equal(split, low + (high - low) * (part / 100), out=work))
+            work[:] = split <= low + (high - low) * (part / 100)
+            centre(kind, work)
 
         np.abs(np.subtract(split, median, out=work), out=work)
-        self._ranker.normal_scores(work, scores)
+        self._ranker.normal_scores(work, scores, non_negative=True)
         folded_means = np.einsum("rcd->rc", scores.reshape(rows, halves, half)) / half
         squares = np.einsum("rs,rs->r", scores, scores) - half * (folded_means**2).sum(axis=1)
         folded_rhat = _rhat(folded_means, np.maximum(squares, 0) / (halves * (half - 1)), half)

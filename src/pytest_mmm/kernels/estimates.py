@@ -46,4 +46,6 @@ def estimate(draws: Array) -> Estimate | None:
     step = min(2 * math.sqrt(INTERVAL[0] * INTERVAL[1] / result["ess_tail"]), INTERVAL[0])
     below, ends, above = np.quantile(draws, np.add.outer([-step, 0, step], INTERVAL).clip(0, 1))
     error = math.hypot(*(above - below) / 4)
-    return Estimate(float(draws.mean()), float(result["mcse_mean"]), *ends.tolist(), error)
+    return Estimate(
+        float(draws.mean()), float(result["mcse_mean"]), float(ends[0]), float(ends[1]), error
+    )

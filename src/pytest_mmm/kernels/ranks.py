@@ -32,14 +32,15 @@ class Ranker:
         self._sorted = np.empty((rows, size))
         self._flags = np.empty(rows * size, bool)
 
-    def normal_scores(self, values: Array, out: Array) -> Array:
+    def normal_scores(self, values: Array, out: Array, *, non_negative: bool = False) -> Array:
         """Write each row's scores to `out`. Returns the sorted rows, good until the next call."""
         order, ordered = self._order[: len(values)], self._sorted[: len(values)]
         # A sort is several times quicker than an argsort, so each value carries its column in
         # its lowest bits. Values too close for that to order them are put right below.
         np.bitwise_and(values.view(np.int64), ~self._mask, out=order)
         order |= self._columns
-        order.view(np.float64).sort(axis=1)
+        # Non-negative floats sort as their bits do, and integers sort quicker still.
+        (order if non_negative else order.view(np.float64)).sort(axis=1)
         order &= self._mask
         order += self._starts[: len(values)]
         values.take(order, out=ordered, mode="wrap")

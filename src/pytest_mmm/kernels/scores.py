@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_mmm.kernels import Array
+from pytest_mmm.kernels import Array, block_arithmetic
 
 BLOCK_VALUES = 64_000
 
@@ -30,7 +30,7 @@ def score(draws: Array, observed: Array, probabilities: Sequence[float]) -> Arra
     weights = (2 * np.arange(size) + 1 - size) / size**2
     buffer = np.empty((max(1, BLOCK_VALUES // size), chains, length))
     scores = np.empty((2 + len(probabilities), observations))
-    with np.errstate(all="ignore"):
+    with block_arithmetic():
         for start in range(0, observations, len(buffer)):
             cut = slice(start, start + len(buffer))
             block = buffer[: len(observed[cut])]

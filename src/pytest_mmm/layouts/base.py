@@ -22,7 +22,7 @@ class Effect:
 
 @dataclass(frozen=True)
 class Comparable:
-    """Effects free of the model's own scaling, and the spend in each geo that they were taken at."""
+    """Effects free of the model's own scaling, and each geo's spend that they were taken at."""
 
     effects: dict[str, Effect]
     in_target_units: bool = False
@@ -99,14 +99,20 @@ SAMPLER_ADVICE = {
         more_draws="pass num_samples={draws} to MCMC",
         deeper_trees="pass max_tree_depth=12 to NUTS",
         prior="pass prior=Predictive(model, num_samples=1000)(key, ...) to az.from_numpyro",
-        predictive="pass posterior_predictive=Predictive(model, samples)(key, ...) to az.from_numpyro",
+        predictive=(
+            "pass posterior_predictive=Predictive(model, samples)(key, ...) to az.from_numpyro"
+        ),
     ),
     "cmdstan": Advice(
         sample="run method=sample algorithm=hmc with four chains",
         smaller_steps="set adapt delta=0.95 (adapt_delta in CmdStanPy), then 0.99",
         more_draws="set num_samples={draws} (iter_sampling in CmdStanPy)",
         deeper_trees="set max_depth=12",
-        prior="sample the model with its likelihood switched off, and pass that run with --mmm-prior",
-        predictive="generate y_rep, name the target in [tool.mmm.model], and pass it with --mmm-data",
+        prior=(
+            "sample the model with its likelihood switched off, and pass that run with --mmm-prior"
+        ),
+        predictive=(
+            "generate y_rep, name the target in [tool.mmm.model], and pass it with --mmm-data"
+        ),
     ),
 }

@@ -5,9 +5,11 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from pytest_mmm.blocks import SAMPLE_DIMS, average, cell_dims
 from pytest_mmm.errors import EvidenceError
@@ -18,7 +20,7 @@ from pytest_mmm.readers.table import TIME_NAMES
 PLACEHOLDER = "{channel}"
 
 
-def is_sampled(variable: xr.DataArray | xr.Variable) -> bool:
+def is_sampled(variable: xr.DataArray) -> bool:
     return set(SAMPLE_DIMS) <= set(variable.dims)
 
 
@@ -81,7 +83,7 @@ def _reduced(
     return mean.transpose(..., *SAMPLE_DIMS, *places), tuple(geos) if places else ()
 
 
-def _effect(name: str, draws: xr.DataArray | np.ndarray, geos: tuple[str, ...]) -> Effect:
+def _effect(name: str, draws: xr.DataArray | NDArray[Any], geos: tuple[str, ...]) -> Effect:
     values = np.asarray(draws)
     return Effect(name, values.reshape(*values.shape[:2], -1) if geos else values, geos)
 

@@ -38,7 +38,9 @@ ADVICE = Advice(
     more_draws="pass n_keep={draws} to mmm.sample_posterior",
     deeper_trees="pass max_tree_depth=12 to mmm.sample_posterior",
     prior="run mmm.sample_prior(1000) before saving",
-    predictive="Meridian saves none: gate a holdout file of your own, as holdout in [tool.mmm.predictive]",
+    predictive=(
+        "Meridian saves none: gate a holdout file of your own, as holdout in [tool.mmm.predictive]"
+    ),
     contribution=SAVE_WHOLE,
 )
 

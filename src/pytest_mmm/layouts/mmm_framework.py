@@ -24,7 +24,10 @@ ADVICE = Advice(
     sample="fit with model.fit(method='nuts', chains=4)",
     smaller_steps="pass target_accept=0.95 to model.fit, then 0.99",
     more_draws="pass draws={draws} to model.fit",
-    prior="keep the prior group that model.fit attaches, or pass model.get_prior(1000) with --mmm-prior",
+    prior=(
+        "keep the prior group that model.fit attaches, or pass model.get_prior(1000) with "
+        "--mmm-prior"
+    ),
     predictive="add pm.sample_posterior_predictive's group to model._trace before saving",
     contribution=f"keep {CONTRIBUTION} in the posterior, and pass spend with --mmm-data",
 )

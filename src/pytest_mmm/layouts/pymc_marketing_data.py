@@ -12,7 +12,7 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.layouts.base import Inputs
-from pytest_mmm.layouts.labels import comparable, labels_of
+from pytest_mmm.layouts.labels import comparable, labels_of, names_of
 from pytest_mmm.readers.base import Fit
 
 
@@ -102,7 +102,7 @@ class TrainingData:
             spend = self._array("channel")
         total = spend.sum([d for d in spend.dims if d not in ("date", "channel")], skipna=False)
         values = total.transpose("date", "channel").values
-        return pd.DataFrame(values, labels_of(total, "date"), map(str, total["channel"].values))
+        return pd.DataFrame(values, labels_of(total, "date"), names_of(total, "channel"))
 
     @staticmethod
     def _priced(units: xr.DataArray, table: dict[str, Any]) -> xr.DataArray:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_mmm.plugin import markers, options
+from pytest_mmm.plugin import markers, options, startup
 
 if TYPE_CHECKING:
     from pytest_mmm.diagnostics.api import Diagnostics
@@ -22,9 +22,10 @@ PER_TRACE = {"mmm_trace", "mmm_channel"}
 
 def _run(config: pytest.Config) -> Run:
     if RUN not in config.stash:
-        from pytest_mmm.plugin.activation import activate
+        with startup.importing_engine():
+            from pytest_mmm.plugin.activation import activate
 
-        config.stash[RUN] = activate(config)
+            config.stash[RUN] = activate(config)
     return config.stash[RUN]
 
 
@@ -34,6 +35,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     markers.register(config)
+    startup.skip_assertion_rewriting(config)
     config.pluginmanager.register(_Activator(config), "mmm-activator")
 
 

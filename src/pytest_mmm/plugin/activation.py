@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -56,11 +57,7 @@ def _refuse_moved_rootdir(config: pytest.Config) -> None:
     """pytest takes `--mmm-trace path`, with a space, for a test path when it seeks the rootdir."""
     here, arguments = config.invocation_params.dir, list(map(str, config.invocation_params.args))
     takes_path = {f"--mmm-{name}" for name in ("trace", *options.PATHS, *options.REPORTS)}
-    spaced = [
-        (o, v)
-        for o, v in zip(arguments, arguments[1:], strict=False)
-        if o in takes_path and (here / v).exists()
-    ]
+    spaced = [(o, v) for o, v in pairwise(arguments) if o in takes_path and (here / v).exists()]
     moved = any(
         _nearest(here, *names) != _nearest(config.rootpath, *names)
         for names in (_CONFIG_FILES, ["pyproject.toml"])
@@ -130,7 +127,7 @@ def activate(config: pytest.Config) -> Run:
             name: Path(path) for name in options.REPORTS if (path := path_option(config, name))
         }
         try:
-            policy, path = _find_policy(config)
+            policy, policy_path = _find_policy(config)
         except MmmError:
             _clear_stale(config, reports, Policy())
             raise
@@ -144,4 +141,4 @@ def activate(config: pytest.Config) -> Run:
 
         from pytest_mmm.plugin.run import Run
 
-        return Run(config, structs.replace(policy, **given), path, reports)
+        return Run(config, structs.replace(policy, **given), policy_path, reports)

@@ -58,7 +58,8 @@ def parametrize(run: Run, metafunc: pytest.Metafunc) -> None:
         len(known or ()) > 1,
     )
     cases, ids = [], []
-    for target in known or [None]:
+    each: Sequence[Target | None] = known if known else (None,)
+    for target in each:
         for channel in _channels(run, node, target) if by_channel else [None]:
             cases.append(Case(target if several else None, channel))
             parts = [target.name] if several and target else []

@@ -100,7 +100,10 @@ def channel_for_fixture(run: Run, item: pytest.Item) -> str:
     if channel is not None:
         return channel
     with _as_failure():
-        cause = f"The channels of {trace.label}, {', '.join(trace.channels)}, aren't known when tests are collected."
+        cause = (
+            f"The channels of {trace.label}, {', '.join(trace.channels)}, aren't known when tests "
+            "are collected."
+        )
         raise PolicyError(cause, "Declare channels in [tool.mmm.model].")
 
 

@@ -79,7 +79,10 @@ class Run:
         if self.updating and not is_snapshot_file(
             baseline_for(str(self.policy.baseline), "fit", False)
         ):
-            cause = f"--mmm-update-baseline writes only .json files, and won't overwrite {self.policy.baseline}."
+            cause = (
+                "--mmm-update-baseline writes only .json files, and won't overwrite "
+                f"{self.policy.baseline}."
+            )
             raise PolicyError(cause, "Give --mmm-baseline a .json path, or a folder.")
 
     def _open_progress(self) -> None:
@@ -141,7 +144,10 @@ class Run:
         ):
             return ["pytest stopped before every test had run. Its output says why."]
         if not any(outcome.enforced for outcome in outcomes):
-            cause = "Nothing was checked: no gated test ran, because each was skipped or deselected or there is none."
+            cause = (
+                "Nothing was checked: no gated test ran, because each was skipped or deselected "
+                "or there is none."
+            )
             return [f"{cause} Remove the skip, -k or -m that leaves them out."] if asked else []
         if self.updating and not any(outcome.group == "regression" for outcome in outcomes):
             return ["No baseline was written, because no regression test ran."]

@@ -20,7 +20,7 @@ from pytest_mmm.trace import Memo, Trace, identify, load_trace
 
 def locate_all(patterns: Iterable[str | os.PathLike[str]], folder: Path) -> list[Location]:
     found = []
-    for pattern in map(os.fspath, patterns):
+    for pattern in (os.fspath(pattern) for pattern in patterns):
         if not pattern:
             raise PolicyError("A trace's path is empty.", "Is a variable in the command unset?")
         found += locate(anchored(pattern, folder))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -47,7 +48,7 @@ def source_fixture(node: pytest.Item) -> pytest.FixtureDef[Any] | None:
 
 
 def _targets(run: Run, source: object, name: str) -> list[Target]:
-    many = source if isinstance(source, list | tuple) else [source]
+    many: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if not many:
         raise PolicyError("The list of traces is empty.", "Name at least one.")
     if all(isinstance(one, str | os.PathLike) for one in many):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,13 +71,13 @@ def numbers(cells: Sequence[str], table_mark: Callable[[], str | None]) -> NDArr
     values = dict.fromkeys(places, np.nan)
     for cell in sorted(bare, key=places.__getitem__):
         text = bare[cell]
-        if mark is None and marks[cell] and ("." in text or "," in text):
-            if (mark := table_mark()) is None:
-                raise CellError(
-                    places[cell],
-                    f"{cell!r} may hold a decimal mark or a thousands separator.",
-                    'Set decimal = "." or "," in [tool.mmm.table].',
-                )
+        undecided = mark is None and marks[cell] and ("." in text or "," in text)
+        if undecided and (mark := table_mark()) is None:
+            raise CellError(
+                places[cell],
+                f"{cell!r} may hold a decimal mark or a thousands separator.",
+                'Set decimal = "." or "," in [tool.mmm.table].',
+            )
         if (mark or ".") not in marks[cell]:
             cause = (
                 "uses another decimal mark than its column" if marks[cell] else "is not a number"
@@ -113,7 +114,7 @@ def dates(cells: Sequence[str], day_first: bool | None) -> pd.DatetimeIndex | No
         return pd.to_datetime(days, unit="D", origin="1899-12-30").as_unit("ns")
     if day_first is None:
         day_first = _day_first(cells)
-    parsed = {}
+    parsed: dict[str, Any] = {}
     for position, cell in enumerate(cells):
         if cell not in parsed:
             # pandas would apply `dayfirst` to 2027-01-02 as well.

@@ -28,7 +28,7 @@ class Location:
         """For messages and reports: short, and free of credentials."""
         where = self.parts[0]
         if len(self.parts) > 1:
-            where = os.path.commonprefix(self.parts) + "*.csv"
+            where = os.path.commonprefix(self.parts) + "*.csv"  # noqa: RUF071
         if is_remote(where):
             return re.sub(r"(?<=://)[^/]*@|[?#].*", "", where)
         return shorten(Path(where))

@@ -14,11 +14,11 @@ import h5py
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from xarray.core import indexing
 
 from pytest_mmm.errors import TraceError
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.readers.base import Fit, Scratch, Stored, first_bytes, reading, require_size
+from pytest_mmm.readers.lazy import lazy_array
 
 KIND = "CmdStan CSV"
 BATCH_VALUES = 1_000_000
@@ -136,21 +136,15 @@ def _variables(chain: Chain) -> dict[str, NDArray[Any]]:
     return variables
 
 
-class _Columns(xr.backends.BackendArray):
-    """One variable's columns of the scratch table, read when xarray asks."""
+def _columns(table: h5py.Dataset, places: NDArray[Any], scratch: Scratch) -> Any:
+    """One variable's columns of the scratch table, which must last as long as they do."""
 
-    def __init__(self, table: h5py.Dataset, columns: NDArray[Any], scratch: Scratch) -> None:
-        self._table, self._columns, self._scratch = table, columns, scratch
-        self.shape, self.dtype = (*table.shape[:2], *columns.shape), table.dtype
-
-    def __getitem__(self, key: Any) -> Any:
-        basic = indexing.IndexingSupport.BASIC
-        return indexing.explicit_indexing_adapter(key, self.shape, basic, self._read)
-
-    def _read(self, key: tuple[Any, ...]) -> Any:
-        wanted = np.asarray(self._columns[key[2:]])
+    def read(key: tuple[Any, ...], _: Scratch = scratch) -> Any:
+        wanted = np.asarray(places[key[2:]])
         low, high = (wanted.min(), wanted.max()) if wanted.size else (0, 0)
-        return self._table[*key[:2], low : high + 1].take(wanted - low, axis=-1)
+        return table[*key[:2], low : high + 1].take(wanted - low, axis=-1)
+
+    return lazy_array((*table.shape[:2], *places.shape), table.dtype, read)
 
 
 def _read_run(chains: Sequence[Chain], label: str) -> Fit:
@@ -173,13 +167,13 @@ def _read_run(chains: Sequence[Chain], label: str) -> Fit:
                 start += len(lines)
 
     samples = {"chain": np.arange(len(chains)), "draw": np.arange(first.draws)}
-    posterior, statistics, labels, start = {}, {}, {}, 0
+    posterior, statistics, start = {}, {}, 0
+    labels: dict[str, NDArray[Any]] = {}
     for name, columns in variables.items():
         places = np.arange(start, start + columns.size).reshape(columns.shape)
         start += columns.size
         dims = {f"{name}_dim_{axis}": np.arange(1, n + 1) for axis, n in enumerate(columns.shape)}
-        lazy = indexing.LazilyIndexedArray(_Columns(table, places, scratch))
-        variable = xr.Variable((*samples, *dims), lazy)
+        variable = xr.Variable((*samples, *dims), _columns(table, places, scratch))
         if name.endswith("__"):
             statistics[STATISTICS.get(name, name.rstrip("_"))] = variable
         else:

@@ -106,7 +106,7 @@ def items(findings: Iterable[Finding], statuses: Sequence[str]) -> list[Item]:
 
 
 def first_of_each(found: Sequence[Item], most: int) -> list[Item]:
-    """At most `most`, shared among the checks so that a common breach can't crowd out a rare one."""
+    """At most `most`, shared among checks so that a common breach can't hide a rare one."""
     seen: Counter[str] = Counter()
     turns = []
     for index, item in enumerate(found):
@@ -123,7 +123,8 @@ def sampler_line(trace: TraceResult) -> str | None:
     ess = (number(report[f"min_ess_{kind}"], limits.get("mcmc.ess")) for kind in ("bulk", "tail"))
     return (
         f"{report['num_parameters']:,} quantities ({report['num_fixed']:,} fixed), divergences "
-        f"{number(report['divergence_count'])}, max R-hat {number(report['max_rhat'], limits.get('mcmc.rhat'), 4)}, "
+        f"{number(report['divergence_count'])}, max R-hat "
+        f"{number(report['max_rhat'], limits.get('mcmc.rhat'), 4)}, "
         "min ESS {} bulk and {} tail".format(*ess)
     )
 
@@ -131,7 +132,8 @@ def sampler_line(trace: TraceResult) -> str | None:
 def predictive_line(trace: TraceResult) -> str | None:
     report = trace.reports.get("predictive", {})
     parts = [
-        f"{label}R² {number(scores['r2'])}, CRPS {number(scores['crps'])}, 90% coverage {percent(scores['coverage']['0.9'])}"
+        f"{label}R² {number(scores['r2'])}, CRPS {number(scores['crps'])}, 90% coverage "
+        f"{percent(scores['coverage']['0.9'])}"
         for label, scores in (("", report), ("holdout ", report.get("holdout", {})))
         if "r2" in scores
     ]
@@ -154,7 +156,7 @@ def figures(trace: TraceResult) -> dict[str, str]:
     return {label: line for label, line in lines.items() if line}
 
 
-def _statuses(trace: TraceResult, groups: Sequence[str]) -> dict[str | None, Status]:
+def statuses_by_subject(trace: TraceResult, groups: Sequence[str]) -> dict[str | None, Status]:
     by_subject: dict[str | None, list[Finding]] = {}
     for finding in trace.findings:
         if finding.group in groups:
@@ -186,7 +188,7 @@ def channel_table(trace: TraceResult, most: int) -> Table | None:
         row["channel"]: row for row in trace.reports.get("plausibility", {}).get("channels", [])
     }
     has_roi = any(row["roi"] is not None for row in returns.values())
-    statuses, rows = _statuses(trace, ("robustness", "plausibility")), []
+    statuses, rows = statuses_by_subject(trace, ("robustness", "plausibility")), []
     weakest = {r["channel"]: r for r in sorted(robust, key=lambda r: -(r["robustness_value"] or 0))}
     for name in dict.fromkeys([*(row["channel"] for row in robust), *(returns if has_roi else ())]):
         row = weakest.get(name, {})
@@ -217,7 +219,10 @@ def channel_table(trace: TraceResult, most: int) -> Table | None:
 
 
 def change_table(trace: TraceResult, most: int) -> Table | None:
-    report, statuses = trace.reports.get("regression", {}), _statuses(trace, ("regression",))
+    report, statuses = (
+        trace.reports.get("regression", {}),
+        statuses_by_subject(trace, ("regression",)),
+    )
     changes = report.get("channels", [])
     measures = list(dict.fromkeys(row["measure"] for row in changes if row["measure"]))
     rows = [

@@ -38,7 +38,10 @@ def _items(trace: TraceResult, title: str, statuses: tuple[str, ...]) -> Iterato
     yield f"\n**{title}**\n"
     shown, said = digest.first_of_each(found, MAX_ITEMS), set()
     for item in shown:
-        yield f"- {ICONS[item.status]} **{escape(item.title)}** ({item.status}): {escape(item.message)}"
+        yield (
+            f"- {ICONS[item.status]} **{escape(item.title)}** ({item.status}): "
+            f"{escape(item.message)}"
+        )
         if item.waiver:
             yield f"  - Reason: {escape(item.waiver)}"
         elif item.remedy and item.remedy not in said:
@@ -58,7 +61,9 @@ def _trace(trace: TraceResult) -> Iterator[str]:
         yield f"| {' | '.join(table.header)} |"
         yield f"|:--|{'--:|' * (len(table.header) - 2)}:--|"
         for *cells, status in table.rows:
-            yield f"| {' | '.join(escape(cell[:200]) for cell in cells)} | {ICONS[status]} {status} |"
+            yield (
+                f"| {' | '.join(escape(cell[:200]) for cell in cells)} | {ICONS[status]} {status} |"
+            )
         if table.omitted:
             yield f"\n… and {count(table.omitted, 'more channel')}"
     yield from _items(trace, "Warnings", ("warn",))

@@ -49,7 +49,10 @@ def _items(
             said.add(note)
             yield from _wrapped(note, width, indent + "  ", "      ")
     if len(found) > len(shown):
-        yield f"{indent}... and {len(found) - len(shown):,} more. --mmm-csv=findings.csv lists them all."
+        yield (
+            f"{indent}... and {len(found) - len(shown):,} more. --mmm-csv=findings.csv lists them "
+            "all."
+        )
 
 
 def failure(findings: Sequence[Finding], trace: str, width: int) -> str:
