@@ -12,7 +12,7 @@ import numpy as np
 from pytest_mmm.checks.base import Check, Context, verdict
 from pytest_mmm.diagnostics import holdout, predictive
 from pytest_mmm.diagnostics.predictive import PredictiveReport
-from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.errors import EvidenceError, MissingEvidence, MmmError
 from pytest_mmm.findings import Finding
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.policy.limits import NOMINAL_COVERAGE, PredictiveLimits
@@ -25,7 +25,7 @@ MAX_AUTOCORRELATION = 0.3
 FEW_OBSERVATIONS = 30
 
 
-def _reports(context: Context) -> dict[str | None, PredictiveReport | EvidenceError]:
+def _reports(context: Context) -> dict[str | None, PredictiveReport | MmmError]:
     """The fit's own, under None, and the holdout's. Either may stand alone."""
     trace, declared = context.trace, context.policy.predictive.holdout
 
@@ -41,11 +41,11 @@ def _reports(context: Context) -> dict[str | None, PredictiveReport | EvidenceEr
         context.report.update(report.to_dict())
         return report
 
-    found: dict[str | None, PredictiveReport | EvidenceError] = {}
+    found: dict[str | None, PredictiveReport | MmmError] = {}
     for subject, compute in ((None, own), (HOLDOUT, held_out)):
         try:
             found[subject] = context.memo.get(subject, compute)
-        except EvidenceError as error:
+        except MmmError as error:
             found[subject] = error
     absent = {s: item for s, item in found.items() if isinstance(item, MissingEvidence)}
     if len(absent) == 2 and not declared:
@@ -57,7 +57,7 @@ def _each_sample(
     judge: Callable[[PredictiveReport, PredictiveLimits], Finding], context: Context
 ) -> Iterator[Finding]:
     for subject, report in _reports(context).items():
-        if isinstance(report, EvidenceError):
+        if isinstance(report, MmmError):
             yield Finding("unavailable", report.cause, report.remedy, subject)
         elif report.num_unscored:
             message = (

@@ -17,8 +17,8 @@ from pytest_mmm.kernels import Array
 MIN_PRIOR_DRAWS = 20
 _CELLS = 48
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(3)
-# Twice the log likelihood ratio that sampling noise in the draws exceeds 1% of the time.
-_NOISE = 9.2
+# A family that fits this well, relative to the best, may be the true one.
+_PLAUSIBLE = 0.05
 
 # Each family is the list of its sufficient statistics, as rows of `_statistics`.
 _ONE_SIGNED = (
@@ -82,7 +82,7 @@ def _match_means(log_base: Array, statistics: Array) -> tuple[Array, Array]:
     families, terms, _ = statistics.shape
     theta, each = np.zeros((families, terms)), np.arange(families)
     steps = 0.25 ** np.arange(8)[:, None, None]
-    exponents = np.tile(log_base, (families, 1))
+    exponents = np.broadcast_to(log_base, statistics[:, 0].shape).copy()
     loss = _log_sum(exponents)
     for _ in range(60):
         weights = np.exp(exponents - loss[:, None])
@@ -102,8 +102,8 @@ def _match_means(log_base: Array, statistics: Array) -> tuple[Array, Array]:
     return theta, -loss
 
 
-def _log_prior(ordered: Array, at: Array, one_signed: bool) -> Array:
-    """The prior's log density at `at`: the families', averaged by how well each fits."""
+def _log_priors(ordered: Array, at: Array, one_signed: bool) -> Array:
+    """The log density at `at` of each family that could be the prior."""
     median = float(ordered[ordered.size // 2])
     centre, scale = (
         (0.0, median) if one_signed else (median, float(np.median(abs(ordered - median))))
@@ -127,10 +127,8 @@ def _log_prior(ordered: Array, at: Array, one_signed: bool) -> Array:
     theta, fit = _match_means(log_weights, statistics[:, :, : nodes.size])
     # Schwarz's criterion: few draws lie near zero, so a simple family must speak for there.
     score = ordered.size * fit - np.array([len(f) for f in families]) * math.log(ordered.size) / 2
-    share = np.exp(score - score.max())
-    kept = share > 0.1
-    densities = np.einsum("ft,ftn->fn", theta[kept], statistics[kept, :, nodes.size :])
-    return np.asarray(share[kept] @ densities / share[kept].sum())
+    kept = score > score.max() + math.log(_PLAUSIBLE)
+    return np.asarray(np.einsum("ft,ftn->fn", theta[kept], statistics[kept, :, nodes.size :]))
 
 
 def data_evidence(posterior: Array, prior: Array, effective_draws: float) -> Evidence:
@@ -152,15 +150,13 @@ def data_evidence(posterior: Array, prior: Array, effective_draws: float) -> Evi
     mean, sd = posterior.mean(), posterior.std()
     with np.errstate(all="ignore"):
         nodes, log_weights = _grid(posterior, one_signed)
-        log_base = log_weights + _log_prior(prior, nodes, one_signed)
+        log_base = log_weights + _log_priors(prior, nodes, one_signed)
         z = (nodes - mean) / sd
-        theta, fit = _match_means(log_base - _log_sum(log_base), np.array([[z, z * z - 1]]))
-        # The posterior's range alone may show that the data moved it.
-        inside = np.searchsorted(prior, posterior[-1]) - np.searchsorted(prior, posterior[0])
-        learned = fit[0] - math.log((inside + 1) / (prior.size + 1))
-    slope, precision = theta[0, 0], -2 * theta[0, 1]
-    if not (precision > 0 and 2 * learned > _NOISE * (1 / prior.size + 1 / effective_draws)):
+        theta, _ = _match_means(log_base, np.tile([z, z * z - 1], (len(log_base), 1, 1)))
+    # In these units, the precision is the data's share of the posterior's.
+    slope, precision = theta[:, 0], -2 * theta[:, 1]
+    if not (precision > math.sqrt(2 / prior.size + 2 / effective_draws) * 2).all():
         return Evidence(None, one_signed)
-    return Evidence(
-        sign * float((slope + precision * mean / sd) / math.sqrt(precision)), one_signed
-    )
+    t_values = (slope + precision * mean / sd) / np.sqrt(precision)
+    # Where the draws leave the prior's family open, the least flattering one speaks.
+    return Evidence(sign * float(t_values.min() if mean > 0 else t_values.max()), one_signed)

@@ -115,9 +115,10 @@ def _require_one_run(chains: Sequence[Chain], label: str) -> None:
         if chain.draws != first.draws:
             raise chain.refuse(f"has {chain.draws:,} draws, and {first.label} {first.draws:,}")
     ids = {chain.settings.get("id") for chain in chains}
-    if 1 < len(ids) < len(chains):
-        raise TraceError(f"{label} holds more than one run: chain ids repeat.", _RUN_AGAIN)
-    if 1 < len(chains) < (promised := int(first.settings.get("num_chains", 1))):
+    promised = int(first.settings.get("num_chains", 1))
+    if 1 < len(ids) < len(chains) or 1 < promised < len(chains):
+        raise TraceError(f"{label} holds more than one run.", _RUN_AGAIN)
+    if 1 < len(chains) < promised:
         raise TraceError(f"{label} holds {len(chains)} of {promised} chains.", _RUN_AGAIN)
 
 

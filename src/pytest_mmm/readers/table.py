@@ -179,7 +179,7 @@ def _parse_csv(text: str, label: str) -> pd.DataFrame:
         line: row
         for line, row in rows.items()
         if line > header_line
-        and (line <= full[-1] or has_values(row))
+        and (line <= full[-1] or has_values(row) or cells.look_like_dates(row[:1]))
         and row != header
         and not (line == full[-1] and _TOTAL.fullmatch(row[0]))
     }

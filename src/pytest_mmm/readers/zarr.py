@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+import xarray as xr
+
 from pytest_mmm.errors import TraceError
 from pytest_mmm.files import read_json
 from pytest_mmm.hooks import hookimpl
-from pytest_mmm.readers.base import SAVE_AGAIN, Fit, Stored, grouped_file, reading, require_size
+from pytest_mmm.readers.base import (
+    SAVE_AGAIN,
+    Fit,
+    LazyGroups,
+    Stored,
+    grouped_file,
+    reading,
+    require_size,
+)
 from pytest_mmm.readers.opening import optional
 
 KIND = "Zarr store"
@@ -40,4 +50,15 @@ def mmm_read(source: object) -> Fit | None:
     folders = root.glob("*/zarr.json" if version_3 else "*/.zgroup")
     names = sorted(path.parent.name for path in folders if path.parent.name not in shapes)
     # Consolidated metadata could differ from the files that were just vetted.
-    return grouped_file(source, KIND, names, engine="zarr", consolidated=False)
+    fit = grouped_file(source, KIND, names, engine="zarr", consolidated=False)
+
+    def ordered(name: str) -> xr.Dataset:
+        # A store lists its arrays in whatever order the disk answers.
+        data = fit.groups[name]
+        return xr.Dataset(
+            {key: data.variables[key] for key in sorted(data.data_vars, key=str)},
+            data.coords,
+            data.attrs,
+        )
+
+    return Fit(LazyGroups(fit.groups, ordered), fit.attrs, fit.close)
