@@ -60,6 +60,7 @@ def test_paths_are_relative_to_the_file(tmp_path, text):
         ("[tool.other]", "no .tool.mmm. table"),
         ("[tool.pytest-mmm]", "Rename it"),
         ("[mmm.mcmc]", "Rename it"),
+        ("", "no .tool.mmm. table"),
         ("a = ", "not valid TOML"),
         ("#" * 2**21, "over the limit"),
     ],

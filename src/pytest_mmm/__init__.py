@@ -8,6 +8,10 @@ if TYPE_CHECKING:
     from pytest_mmm.api import *  # noqa: F403
 
 
+def __dir__() -> list[str]:
+    return list(__getattr__("__all__"))
+
+
 def __getattr__(name: str) -> Any:
     # The import system asks for submodules here before it looks for their files.
     from importlib.util import find_spec

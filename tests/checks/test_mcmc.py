@@ -195,3 +195,12 @@ def test_summary_is_labelled_as_arviz_does_in_array_order(groups):
 def test_reports_are_frozen(groups):
     with pytest.raises(dataclasses.FrozenInstanceError):
         Diagnostics(groups).mcmc_report().max_rhat = 1.0
+
+
+def test_a_deterministic_of_the_observations_is_not_stuck(groups):
+    echo = (groups["observed_data"]["y"] * 2).expand_dims(chain=4, draw=400)
+    groups["posterior"]["y_scaled"] = echo
+    groups["prior"]["y_scaled"] = groups["prior"]["sigma"] * groups["observed_data"]["y"]
+    assert judge(groups, "mcmc.draws").status == "pass"
+    groups["posterior"]["y_scaled"] = echo * 0
+    assert judge(groups, "mcmc.draws").status == "fail"

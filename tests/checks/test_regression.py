@@ -187,6 +187,7 @@ def test_the_librarys_scaling_and_new_weeks_are_no_regression(accept, dropped):
     groups["constant_data"]["channel_scale"] *= 4
     groups["constant_data"]["channel_data"][60:] *= 3
     groups["posterior_predictive"] /= 2
+    groups["observed_data"] /= 2
     for name in ("posterior", "prior"):
         groups[name]["saturation_beta"] /= 2
         groups[name]["saturation_lam"] *= 4

@@ -210,3 +210,15 @@ def test_a_gate_run_imports_nothing_slow(project):
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
         == "set()\n"
     )
+
+
+def test_a_broken_conftest_leaves_no_stale_report(project):
+    assert project.run("--mmm-trace=good.nc").ret == 0
+    project.run("--mmm-trace=good.nc", "--collect-only")
+    assert project.report["passed"]
+    project.pytester.makeconftest("import absent_module")
+    assert (
+        project.pytester.runpytest_inprocess("--mmm-trace=good.nc", "--mmm-json=report.json").ret
+        == 4
+    )
+    assert not (project.path / "report.json").exists()

@@ -20,6 +20,7 @@ SAME = {
     "empty rows and columns": CLEAN.replace("\n", ",,\n\n,,,,\n"),
     "letter case and spaces": CLEAN.replace("date,tv,paid search", " Date , TV ,Paid_Search"),
     "total and note": CLEAN + "Total,1214.25,1207\nSource: finance\n",
+    "units": CLEAN.replace("search\n", "search\n,USD,-\n"),
     "header repeated": CLEAN.replace("\n2025-02", "\ndate,tv,paid search\n2025-02"),
     "index column": (
         ",date,tv,paid search\n0,2025-01-06,1234.5,0\n1,2025-01-13,-20.25,7\n2,2025-02-03,0,1200"

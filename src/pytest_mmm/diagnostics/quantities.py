@@ -130,6 +130,13 @@ class Quantities:
         """Constant, although the prior varies."""
         return self._trace.memo.arrays(("stuck", self._var_names), self._find_stuck)["stuck"]
 
+    def _echoes_the_data(self, variable: xr.DataArray) -> bool:
+        """A deterministic of the observations is fixed, although the prior simulates them."""
+        sizes = [v.size for v in self._trace.fit.group("observed_data").data_vars.values()]
+        if cell_count(variable) not in (*sizes, self._trace.layout.n_obs):
+            return False
+        return np.unique(variable.isel(chain=0, draw=0)).size > 1
+
     def _find_stuck(self) -> Arrays:
         layout, stuck = self._trace.layout, self.table["is_fixed"].copy()
         for variable, start, stop in zip(
@@ -137,7 +144,9 @@ class Quantities:
         ):
             if not stuck[start:stop].any():
                 continue
-            if variable.name in layout.prior.data_vars:
+            if stuck[start:stop].all() and self._echoes_the_data(variable):
+                stuck[start:stop] = False
+            elif variable.name in layout.prior.data_vars:
                 stuck[start:stop] &= _prior_varies(variable, layout.prior[variable.name])
             else:
                 stuck[start:stop] &= variable.name in layout.free_parameters()

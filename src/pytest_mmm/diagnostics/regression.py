@@ -75,7 +75,7 @@ def _measures(
         total = _in_window(total, channel.contribution_by_period, window)
         spend = np.array(channel.spend_by_period)[window].sum() if channel.spend_by_period else 0
         roi = total.scaled(1 / float(spend)) if spend > 0 else None
-    return {"ROI": roi, "contribution": total, f"effect ({channel.effect_name})": channel.effect}
+    return {"ROI": roi, "contribution": total, "effect": channel.effect}
 
 
 def _log_widening(old: Estimate, new: Estimate) -> tuple[float, float]:
@@ -104,12 +104,9 @@ def _change(
         _measures(was, shared.old, shared.is_partial),
         _measures(now, shared.new, shared.is_partial),
     )
-    # Totals over different geos measure different things.
-    common = [
-        m
-        for m in before
-        if before[m] and after.get(m) and (m != "contribution" or old.geos == new.geos)
-    ]
+    # Totals over different geos, and effects of different names, measure different things.
+    alike = {"contribution": old.geos == new.geos, "effect": was.effect_name == now.effect_name}
+    common = [m for m in before if before[m] and after[m] and alike.get(m, True)]
     evidence_changed = (
         old.dof != new.dof
         or _differs(was.judged_posterior, now.judged_posterior, z)

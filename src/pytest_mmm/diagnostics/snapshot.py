@@ -33,7 +33,7 @@ def _fingerprint(trace: Trace) -> str | None:
     """Of the inputs and the target, whatever the order of their rows and columns."""
     inputs = _if_held(trace.layout.inputs, EvidenceError)
     columns = dict(inputs.columns) if inputs else {}
-    if (target := _if_held(trace.layout.target)) is not None:
+    if (target := _if_held(trace.layout.outcome)) is not None:
         columns[""] = target.values
     digest = hashlib.sha256()
     for name in sorted(columns):
@@ -73,7 +73,7 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
     layout = trace.layout
 
     def target_by_period() -> pd.Series[Any]:
-        cells = layout.target()
+        cells = layout.outcome()
         return predictive.over_time(trace, cells, cells.values.ravel()).sum(axis=1, skipna=False)
 
     def crps_by_period() -> pd.Series[Any]:
@@ -115,7 +115,7 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
             contribution_by_period=listed(parts.means.get(name) if parts else None),
         )
 
-    cells = _if_held(layout.target)
+    cells = _if_held(layout.outcome)
     places = [] if cells is None else [dim for dim in cells.dims if dim != time_dim(cells)]
     return Snapshot(
         schema=SCHEMA,

@@ -127,7 +127,7 @@ def _log_priors(ordered: Array, at: Array, one_signed: bool) -> Array:
     theta, fit = _match_means(log_weights, statistics[:, :, : nodes.size])
     # Schwarz's criterion: few draws lie near zero, so a simple family must speak for there.
     score = ordered.size * fit - np.array([len(f) for f in families]) * math.log(ordered.size) / 2
-    kept = score > score.max() + math.log(_PLAUSIBLE)
+    kept = score > np.nanmax(score) + math.log(_PLAUSIBLE)
     return np.asarray(np.einsum("ft,ftn->fn", theta[kept], statistics[kept, :, nodes.size :]))
 
 

@@ -103,7 +103,7 @@ def from_pattern(
 ) -> dict[str, Effect]:
     names = {channel: pattern.replace(PLACEHOLDER, channel) for channel in channels}
     return {
-        channel: _effect(pattern, *_reduced(group[name], None, per_geo))
+        channel: _effect(name, *_reduced(group[name], None, per_geo))
         for channel, name in names.items()
         if name in group.data_vars and is_sampled(group[name])
     }

@@ -32,8 +32,8 @@ SAVE_WHOLE = "save with meridian_serde.save_meridian(mmm, 'fit.binpb'), which ke
 ADVICE = Advice(
     sample="run mmm.sample_posterior(n_chains=4, ...), and save all of its groups",
     smaller_steps=(
-        "raise n_adapt, and pass dual_averaging_kwargs={'target_accept_prob': 0.95} to "
-        "mmm.sample_posterior"
+        "raise n_adapt, and pass dual_averaging_kwargs=immutabledict(target_accept_prob=0.95) to "
+        "mmm.sample_posterior (from immutabledict import immutabledict)"
     ),
     more_draws="pass n_keep={draws} to mmm.sample_posterior",
     deeper_trees="pass max_tree_depth=12 to mmm.sample_posterior",
@@ -128,6 +128,8 @@ class Meridian(Layout):
         return kpi.squeeze("geo", drop=True) if kpi.sizes["geo"] == 1 else kpi
 
     def outcome(self) -> xr.DataArray:
+        if INPUTS not in self.fit.groups:
+            return super().outcome()
         return self._modelled["kpi"] * self._modelled.get("revenue_per_kpi", 1.0)
 
     def _impressions(self) -> xr.DataArray:

@@ -48,9 +48,9 @@ class MmmFramework(Layout):
         return [str(name) for name in self._facts["channel_names"] or ()]
 
     def find_controls(self) -> list[str] | None:
-        data, stated = self.fit.group("constant_data"), self._facts["n_controls"]
-        if "control" in data.coords and stated in (None, data.sizes["control"]):
-            return names_of(data, "control")
+        names, stated = self._facts["control_names"], self._facts["n_controls"]
+        if names is not None and stated in (None, len(names)):
+            return [str(name) for name in names]
         return None if stated is None else [f"control_{i}" for i in range(stated)]
 
     def find_n_obs(self) -> int | None:
@@ -66,7 +66,7 @@ class MmmFramework(Layout):
         )
 
     def comparable_effects(self, at_spend: dict[str, list[float]]) -> Comparable:
-        if self.declared.effect or self._facts["multiplicative"]:
+        if self.declared.effect or self._facts["multiplicative"] or not self._facts["y_std"]:
             return super().comparable_effects(at_spend)
         found, scale = self.effects(self.posterior), float(self.scaling().scale)
         return Comparable({c: replace(e, draws=e.draws * scale) for c, e in found.items()}, True)

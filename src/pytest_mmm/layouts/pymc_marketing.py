@@ -19,6 +19,7 @@ from pytest_mmm.layouts import effects, priors
 from pytest_mmm.layouts.base import Advice, Comparable, Effect, Inputs, Piece, Scaling
 from pytest_mmm.layouts.contributions import pieces
 from pytest_mmm.layouts.declared import Layout
+from pytest_mmm.layouts.labels import names_of
 from pytest_mmm.layouts.pymc_marketing_data import TrainingData
 from pytest_mmm.layouts.saturation import Curve, find_curve
 from pytest_mmm.readers.base import Fit
@@ -71,11 +72,20 @@ class PyMCMarketing(Layout):
         stated = saturation.get("priors", {})
         return {name: (v, config.get(v, stated.get(name))) for name, v in variables.items()}
 
+    def _columns(self, dim: str) -> list[str]:
+        """The labels that the arrays carry, in the order that the model was built in."""
+        stated = [str(name) for name in self._setting(f"{dim}_columns", [])]
+        groups = (self.posterior, self.fit.group("constant_data"))
+        held = dict.fromkeys(
+            n for group in groups if dim in group.coords for n in names_of(group, dim)
+        )
+        return stated if set(stated) == held.keys() or not held else list(held)
+
     def find_channels(self) -> list[str]:
-        return [str(name) for name in self._setting("channel_columns", [])]
+        return self._columns("channel")
 
     def find_controls(self) -> list[str]:
-        return [str(name) for name in self._setting("control_columns", [])]
+        return self._columns("control")
 
     def find_n_obs(self) -> int | None:
         try:
@@ -169,6 +179,9 @@ class PyMCMarketing(Layout):
         return Scaling(self._data.scale("target_scale"))
 
     def target(self) -> xr.DataArray:
+        return self._data.observed
+
+    def outcome(self) -> xr.DataArray:
         return self._data.target
 
     def predictions_are_scaled(self) -> bool | None:

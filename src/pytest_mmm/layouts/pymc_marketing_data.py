@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -67,16 +67,33 @@ class TrainingData:
         return self._array("channel").mean("date", skipna=False)
 
     @cached_property
+    def observed(self) -> xr.DataArray:
+        """What the likelihood saw, in the target's units."""
+        return self._first(self._unscaled, self._stored, self._tabled)
+
+    @cached_property
     def target(self) -> xr.DataArray:
-        if "target_data" in self._constant and not self._overwritten:
-            return self._constant["target_data"].astype(float)
-        for name in (self._attribute("target_column", "y"), "y"):
-            if name in self._fit_data:
-                return self._fit_data[name].astype(float)
-        observed = self._fit.group("observed_data").get("y")
-        if observed is None or not observed.values.any():
-            raise _missing("the target, in constant_data, fit_data and observed_data alike")
-        return observed * self.scale("target_scale")
+        """The target as it was given."""
+        return self._first(self._stored, self._tabled, self._unscaled)
+
+    @staticmethod
+    def _first(*places: Callable[[], xr.DataArray | None]) -> xr.DataArray:
+        for place in places:
+            if (found := place()) is not None and found.values.any():
+                return found.astype(float)
+        raise _missing("the target, in observed_data, constant_data and fit_data alike")
+
+    def _unscaled(self) -> xr.DataArray | None:
+        scaled = self._fit.group("observed_data").get("y")
+        if scaled is None or "target_scale" not in self._constant:
+            return None
+        return scaled * self.scale("target_scale")
+
+    def _stored(self) -> xr.DataArray | None:
+        return self._constant.get("target_data")
+
+    def _tabled(self) -> xr.DataArray | None:
+        return self._fit_data.get(self._attribute("target_column", "y"), self._fit_data.get("y"))
 
     def inputs(self) -> Inputs:
         arrays = {kind: self._array(kind) for kind, columns in self._columns.items() if columns}

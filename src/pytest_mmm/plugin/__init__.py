@@ -33,9 +33,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     options.add(parser)
 
 
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    startup.skip_assertion_rewriting(early_config)
+    if options.any_given(early_config.known_args_namespace):
+        from pytest_mmm.errors import MmmError
+        from pytest_mmm.plugin.activation import prepare
+
+        # A conftest that can't be imported ends the run here. Errors are raised again later.
+        with suppress(MmmError):
+            prepare(early_config, early_config.known_args_namespace)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     markers.register(config)
-    startup.skip_assertion_rewriting(config)
     config.pluginmanager.register(_Activator(config), "mmm-activator")
 
 
@@ -47,7 +57,7 @@ class _Activator:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        if options.any_given(self._config):
+        if options.any_given(self._config.option):
             _run(self._config)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

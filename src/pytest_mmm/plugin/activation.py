@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -13,7 +13,7 @@ import pytest
 from msgspec import structs
 
 from pytest_mmm.errors import MmmError, PolicyError
-from pytest_mmm.plugin import options
+from pytest_mmm.plugin import options, stale
 from pytest_mmm.policy.parsing import anchored, load_policy, read_policy
 from pytest_mmm.policy.tables import Policy
 
@@ -28,7 +28,6 @@ _CONFIG_FILES = (
     "tox.ini",
     "setup.cfg",
 )
-_INPUT_SUFFIXES = (".nc", ".nc4", ".h5", ".gz", ".binpb", ".zarr", ".parquet", ".toml", ".py")
 
 
 @contextmanager
@@ -37,13 +36,6 @@ def usage_errors() -> Iterator[None]:
         yield
     except MmmError as error:
         raise pytest.UsageError(str(error)) from None
-
-
-def path_option(config: pytest.Config, name: str) -> str | None:
-    value = config.getoption(f"--mmm-{name}")
-    if value == "":
-        raise PolicyError(f"--mmm-{name} is empty.", "Is a variable in the command unset?")
-    return value and anchored(value, config.invocation_params.dir)
 
 
 def _nearest(folder: Path, *names: str) -> Path | None:
@@ -71,74 +63,39 @@ def _refuse_moved_rootdir(config: pytest.Config) -> None:
         )
 
 
-def _find_policy(config: pytest.Config) -> tuple[Policy, Path | None]:
-    if given := path_option(config, "policy"):
+def _find_policy(given: str | None, rootdir: Path) -> tuple[Policy, Path | None]:
+    if given:
         return load_policy(given), Path(given)
-    path = _nearest(config.rootpath, "pyproject.toml")
+    path = _nearest(rootdir, "pyproject.toml")
     policy = read_policy(path) if path else None
     return (policy, path) if policy else (Policy(), None)
 
 
-def _clear_stale(config: pytest.Config, reports: dict[str, Path], policy: Policy) -> None:
-    """First of all, so that whatever stops this run leaves no earlier verdict looking current."""
-    if hasattr(config, "workerinput"):
-        return
-    inputs = [
-        policy.data,
-        policy.predictive.holdout,
-        *map(config.getoption, [f"--mmm-{n}" for n in options.PATHS]),
-    ]
-    inputs += config.getoption("--mmm-trace")
-    taken = {
-        os.path.realpath(anchored(path, config.invocation_params.dir)) for path in inputs if path
-    }
-    for name, path in reports.items():
-        if (
-            os.path.realpath(path) in taken
-            or path.suffix.lower() in _INPUT_SUFFIXES
-            or (path.exists() and not _is_report(path))
-        ):
-            raise PolicyError(
-                f"--mmm-{name} would overwrite {path}, which is not a report.",
-                "Choose another path.",
-            )
-        taken.add(os.path.realpath(path))
-    for path in reports.values():
-        try:
-            path.unlink(missing_ok=True)
-        except OSError as fault:
-            raise PolicyError(
-                f"{path} can't be replaced: {fault.strerror}.", "Choose another path."
-            ) from None
-
-
-def _is_report(path: Path) -> bool:
-    """As far as can be told: it is a plain file, and no chain of draws or baseline."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        head = file.read(1024)
-    return not any(sign in head for sign in (b"stan_version_major", b'"data_fingerprint"', b"\x00"))
+def prepare(
+    config: pytest.Config, parsed: Namespace
+) -> tuple[Policy, Path | None, dict[str, Path]]:
+    """The policy with the options on top, its file, and the reports' paths, now cleared."""
+    here, policy = config.invocation_params.dir, Policy()
+    typed = {name: getattr(parsed, f"mmm_{name}") for name in (*options.PATHS, *options.REPORTS)}
+    given = {name: anchored(value, here) for name, value in typed.items() if value}
+    reports = {name: Path(given.pop(name)) for name in options.REPORTS if name in given}
+    try:
+        policy, policy_path = _find_policy(given.get("policy"), config.rootpath)
+    finally:
+        inputs = [*given.values(), *(anchored(trace, here) for trace in parsed.mmm_trace)]
+        if not (hasattr(config, "workerinput") or options.is_dry_run(parsed)):
+            stale.clear(reports, [*inputs, *filter(None, (policy.data, policy.predictive.holdout))])
+    if empty := [name for name, value in typed.items() if value == ""]:
+        raise PolicyError(f"--mmm-{empty[0]} is empty.", "Is a variable in the command unset?")
+    given.pop("policy", None)
+    return structs.replace(policy, **given), policy_path, reports
 
 
 def activate(config: pytest.Config) -> Run:
     with usage_errors():
-        reports = {
-            name: Path(path) for name in options.REPORTS if (path := path_option(config, name))
-        }
-        try:
-            policy, policy_path = _find_policy(config)
-        except MmmError:
-            _clear_stale(config, reports, Policy())
-            raise
-        _clear_stale(config, reports, policy)
+        settings = prepare(config, config.option)
         _refuse_moved_rootdir(config)
-        given = {
-            name: value
-            for name in ("prior", "data", "baseline")
-            if (value := path_option(config, name))
-        }
 
         from pytest_mmm.plugin.run import Run
 
-        return Run(config, structs.replace(policy, **given), policy_path, reports)
+        return Run(config, *settings)

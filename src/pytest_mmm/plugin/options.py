@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
+
 import pytest
 
 REPORTS = {
@@ -21,6 +23,15 @@ FLAGS = {
     "optional": "skip marked tests where no trace is given, for local runs",
     "update-baseline": "write the baseline from this fit, if it passes mcmc",
 }
+_DRY_RUNS = (
+    "collectonly",
+    "setuponly",
+    "setupplan",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "help",
+    "markers",
+)
 
 
 def add(parser: pytest.Parser) -> None:
@@ -33,7 +44,11 @@ def add(parser: pytest.Parser) -> None:
         group.addoption(f"--mmm-{name}", action="store_true", help=text)
 
 
-def any_given(config: pytest.Config) -> bool:
+def any_given(parsed: Namespace) -> bool:
     """--mmm-optional alone doesn't count: it sits in addopts, and asks for nothing."""
-    names = ("trace", "gate", "update-baseline", *PATHS, *REPORTS)
-    return any(config.getoption(f"--mmm-{name}") not in (None, False, []) for name in names)
+    names = ("trace", "gate", "update_baseline", *PATHS, *REPORTS)
+    return any(getattr(parsed, f"mmm_{name}") not in (None, False, []) for name in names)
+
+
+def is_dry_run(parsed: Namespace) -> bool:
+    return any(getattr(parsed, name, False) for name in _DRY_RUNS)

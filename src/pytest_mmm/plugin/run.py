@@ -18,7 +18,7 @@ from pytest_mmm.checks.regression import is_snapshot_file
 from pytest_mmm.errors import MmmError, PolicyError
 from pytest_mmm.files import write_atomically
 from pytest_mmm.findings import GateResult, Outcome
-from pytest_mmm.plugin import gating
+from pytest_mmm.plugin import gating, options
 from pytest_mmm.plugin.sharing import shared_folder
 from pytest_mmm.plugin.sources import Sources, Target, baseline_for, locate_all, require_exists
 from pytest_mmm.policy.tables import Policy
@@ -27,7 +27,6 @@ from pytest_mmm.reporters import formats, terminal
 from pytest_mmm.text import count, listing
 from pytest_mmm.workers import progress_stream
 
-_DRY_RUNS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
 _SELECTIONS = ("keyword", "markexpr", "lf", "deselect", "stepwise")
 _COLOURS = {
     "MMM gate PASSED": "green",
@@ -187,9 +186,7 @@ class Run:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if hasattr(self.config, "workerinput") or any(
-            self.config.getoption(name, False) for name in _DRY_RUNS
-        ):
+        if hasattr(self.config, "workerinput") or options.is_dry_run(self.config.option):
             return
         self._result = result = self._conclude(session)
         for name, path in self.reports.items():

@@ -81,11 +81,13 @@ def anchored(location: str, folder: Path) -> str:
 
 
 def read_policy(path: Path) -> Policy | None:
-    """The policy in a TOML file, or None for a pyproject.toml without one."""
+    """The policy in a TOML file, or None where it has none."""
     try:
         document = tomllib.loads(read_text(path, 1, PolicyError))
     except (tomllib.TOMLDecodeError, RecursionError) as fault:
         raise PolicyError(f"{path} is not valid TOML: {fault}.", "Correct the file.") from None
+    if not document:
+        return None
     values: Any = document
     if path.name == "pyproject.toml" or "tool" in document:
         tools = document.get("tool")

@@ -36,6 +36,8 @@ def mmm_read(source: Any) -> Fit | None:
     if isinstance(source, Mapping) and all(isinstance(v, xr.Dataset) for v in source.values()):
         groups = {name.strip("/"): data for name, data in source.items()}
         return Fit(groups, groups.pop("", xr.Dataset()).attrs)
+    if isinstance(getattr(source, "posterior", None), xr.Dataset):
+        return Fit({k: v for k, v in vars(source).items() if isinstance(v, xr.Dataset)})
     if hasattr(source, "idata"):  # PyMC-Marketing
         return fit_of(source, "idata")
     if hasattr(source, "runset"):  # CmdStanPy

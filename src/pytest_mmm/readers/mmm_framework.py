@@ -18,7 +18,7 @@ from pytest_mmm.readers.opening import open_stored
 FACTS = "mmm_framework"
 RAW_MEDIA = "raw_media"
 TRACE_FILES = ("trace.nc.gz", "trace.nc")
-_KEYS = ("channel_names", "n_obs", "n_controls", "y_mean", "y_std")
+_KEYS = ("channel_names", "control_names", "n_obs", "n_controls", "y_mean", "y_std")
 
 
 def _from_folder(source: Stored) -> Fit | None:

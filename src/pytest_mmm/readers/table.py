@@ -183,6 +183,10 @@ def _parse_csv(text: str, label: str) -> pd.DataFrame:
         and row != header
         and not (line == full[-1] and _TOTAL.fullmatch(row[0]))
     }
+    for line in list(body)[:1]:
+        is_units = not any(cells.is_number(c) or cells.look_like_dates([c]) for c in body[line])
+        if is_units and start is not None:
+            del body[line]
     for line, row in body.items():
         if any(row[len(header) :]):
             cause = f"{label}, row {line}: {len(row)} values under {len(header)} column names."

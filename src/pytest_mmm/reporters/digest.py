@@ -122,7 +122,8 @@ def sampler_line(trace: TraceResult) -> str | None:
     limits = {f.check: f.threshold for f in trace.findings}
     ess = (number(report[f"min_ess_{kind}"], limits.get("mcmc.ess")) for kind in ("bulk", "tail"))
     return (
-        f"{report['num_parameters']:,} quantities ({report['num_fixed']:,} fixed), divergences "
+        f"{count(report['num_parameters'], 'quantity', 'quantities')} ({report['num_fixed']:,} "
+        "fixed), divergences "
         f"{number(report['divergence_count'])}, max R-hat "
         f"{number(report['max_rhat'], limits.get('mcmc.rhat'), 4)}, "
         "min ESS {} bulk and {} tail".format(*ess)

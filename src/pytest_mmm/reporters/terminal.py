@@ -12,7 +12,9 @@ from pytest_mmm.reporters.digest import Item, Table
 from pytest_mmm.text import count, listing
 
 MAX_ITEMS = 6
-MAX_ROWS = 12
+MAX_ROWS = 10
+# A table this short is shown whole. Of a longer one, only the worst rows are.
+WHOLE_TABLE = 30
 MAX_TRACES = 4
 NAME_WIDTH = 32
 
@@ -88,7 +90,8 @@ def _trace(trace: TraceResult, width: int, brief: bool) -> Iterator[str]:
             *(f"{k}: {v}" for k, v in digest.figures(trace).items()),
         ):
             yield from _wrapped(line, width, "  ")
-        for table in digest.tables(trace, MAX_ROWS):
+        too_long = any(table.omitted for table in digest.tables(trace, WHOLE_TABLE))
+        for table in digest.tables(trace, MAX_ROWS if too_long else WHOLE_TABLE):
             yield from _table(table, width)
     yield from _items(digest.items(trace.findings, ["waived"]), width, "  ", MAX_ROWS)
     yield from _items(
