@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 import tempfile
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import h5py
 import numpy as np
@@ -29,6 +29,16 @@ JOB_VALUES = 512_000
 OVERSIZE = 3
 
 
+class Dimensioned(Protocol):
+    """A DataArray, or the bare Variable inside one."""
+
+    @property
+    def dims(self) -> tuple[Hashable, ...]: ...
+
+    @property
+    def sizes(self) -> Mapping[Hashable, int]: ...
+
+
 @dataclass(frozen=True)
 class Tile:
     """Every draw of some of a variable's cells, as (chain, draw, ...)."""
@@ -37,16 +47,24 @@ class Tile:
     values: NDArray[Any]
 
 
-def cell_dims(variable: xr.DataArray) -> list[Hashable]:
+def cell_dims(variable: Dimensioned) -> list[Hashable]:
     return [dim for dim in variable.dims if dim not in SAMPLE_DIMS]
 
 
-def cell_shape(variable: xr.DataArray) -> tuple[int, ...]:
+def cell_shape(variable: Dimensioned) -> tuple[int, ...]:
     return tuple(variable.sizes[dim] for dim in cell_dims(variable))
 
 
-def cell_count(variable: xr.DataArray) -> int:
+def cell_count(variable: Dimensioned) -> int:
     return math.prod(cell_shape(variable))
+
+
+def unlabelled(data: xr.Dataset) -> Iterator[xr.DataArray]:
+    """Each variable without its labels: `data[name]` takes time in the number of variables."""
+    for name in data.data_vars:
+        array = xr.DataArray(data.variables[name], name=name)
+        array.encoding = data.variables[name].encoding
+        yield array
 
 
 def _boxes(shape: Sequence[int], unit: Sequence[int]) -> Iterator[Box]:

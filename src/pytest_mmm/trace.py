@@ -77,7 +77,7 @@ def _require_posterior(fit: Fit, label: str) -> None:
             f"The posterior in {label} has no draws along dimensions named chain and draw.",
             "Save the sampler's result as ArviZ lays it out, without stacking its chains.",
         )
-    quantities = sum(cell_count(v) for v in posterior.data_vars.values() if is_sampled(v))
+    quantities = sum(cell_count(v) for v in posterior.variables.values() if is_sampled(v))
     draws = posterior.sizes["chain"] * posterior.sizes["draw"]
     if max(quantities, draws) > MAX_DIMENSION:
         raise TraceError(

@@ -173,7 +173,8 @@ def test_each_geos_own_target_scale():
         xr.DataArray([2.0, 4.0], {"geo": ["south", "north"]}),
     )
     groups["constant_data"]["target_scale"] = groups["constant_data"]["target_scale"] * factor
-    groups["posterior_predictive"]["y"] = groups["posterior_predictive"]["y"] / factor
+    for name in ("posterior_predictive", "observed_data"):
+        groups[name]["y"] = groups[name]["y"] / factor
     groups["posterior"]["channel_contribution"] = (
         groups["posterior"]["channel_contribution"] / factor
     )

@@ -68,9 +68,10 @@ def _add_up(trace: Trace, windows: Sequence[Window]) -> Arrays:
     means: dict[str, list[pd.Series[float]]] = {}
     with np.errstate(all="ignore"):
         for piece in trace.layout.contributions():
-            sums = [piece.draws.sum(2, float, where=_within(piece.periods, w)) for w in windows]
-            totals[piece.channel] = totals.get(piece.channel, 0) + np.stack(sums)
-            by_period = pd.Series(piece.draws.mean((0, 1), float), piece.periods)
+            inside = np.array([_within(piece.periods, window) for window in windows], float)
+            sums = np.einsum("cdt,wt->wcd", piece.draws, inside)
+            totals[piece.channel] = totals.get(piece.channel, 0) + sums
+            by_period = pd.Series(np.einsum("cdt->t", piece.draws) / sums[0].size, piece.periods)
             means.setdefault(piece.channel, []).append(by_period)
     if not totals:
         raise trace.layout.no_contributions()

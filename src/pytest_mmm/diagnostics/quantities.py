@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pytest_mmm.blocks import SAMPLE_DIMS, cell_count, cell_dims, cell_shape, scan
+from pytest_mmm.blocks import SAMPLE_DIMS, cell_count, cell_dims, cell_shape, scan, unlabelled
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.kernels import Array
 from pytest_mmm.kernels.convergence import RESULT, Convergence
@@ -27,7 +27,8 @@ def _selected(posterior: xr.Dataset, var_names: Sequence[str] | None) -> list[xr
             cause = f"var_names lists {name!r}, which the posterior lacks."
             raise EvidenceError(cause, suggest(name, map(str, posterior.data_vars)))
     variables = []
-    for key, variable in posterior.data_vars.items():
+    for variable in unlabelled(posterior):
+        key = variable.name
         if (var_names and key not in var_names) or not set(variable.dims) & set(SAMPLE_DIMS):
             continue
         if not is_sampled(variable) or variable.dtype.kind not in "biuf":
@@ -108,21 +109,19 @@ class Quantities:
         index = np.unravel_index(position - self._starts[which], cell_shape(variable))
         return variable, dict(zip(cell_dims(variable), map(int, index), strict=True))
 
-    def _names(self, variable: xr.DataArray, dim: Hashable) -> list[str]:
-        return self._trace.memo.get(("names", dim), lambda: names_of(variable, dim))
+    def _names(self, dim: Hashable) -> list[str]:
+        return self._trace.memo.get(("names", dim), lambda: names_of(self._trace.posterior, dim))
 
     def label(self, position: int) -> str:
         variable, index = self.cell(position)
-        names = [self._names(variable, dim)[place] for dim, place in index.items()]
+        names = [self._names(dim)[place] for dim, place in index.items()]
         return f"{variable.name}[{', '.join(names)}]" if index else str(variable.name)
 
     def labels(self) -> list[str]:
         return [
             f"{variable.name}[{', '.join(names)}]" if names else str(variable.name)
             for variable in self.variables
-            for names in itertools.product(
-                *(self._names(variable, dim) for dim in cell_dims(variable))
-            )
+            for names in itertools.product(*(self._names(dim) for dim in cell_dims(variable)))
         ]
 
     @cached_property
@@ -147,7 +146,9 @@ class Quantities:
             if stuck[start:stop].all() and self._echoes_the_data(variable):
                 stuck[start:stop] = False
             elif variable.name in layout.prior.data_vars:
-                stuck[start:stop] &= _prior_varies(variable, layout.prior[variable.name])
+                stuck[start:stop] &= _prior_varies(
+                    layout.posterior[variable.name], layout.prior[variable.name]
+                )
             else:
                 stuck[start:stop] &= variable.name in layout.free_parameters()
         return {"stuck": stuck}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -20,9 +21,11 @@ def pieces(
     variable: xr.DataArray,
     channels: Sequence[str],
     periods: Callable[[xr.DataArray, Hashable], pd.Index[Any]],
-    in_target_units: Callable[[xr.DataArray], xr.DataArray],
+    scale: xr.DataArray | None = None,
+    linear: Callable[[xr.DataArray], xr.DataArray] = lambda tile: tile,
 ) -> Iterator[Piece]:
-    """`in_target_units` converts one labelled tile. Geos are then summed."""
+    """In target units, a labelled tile is `linear(tile) * scale`. Geos are then summed."""
+    scale = xr.DataArray(1.0) if scale is None else scale
     by_channel = channel_dim(variable, channels)
     if (by_time := time_dim(variable, besides=by_channel)) is None:
         cause = f"{variable.name} has no dimension of time."
@@ -35,9 +38,18 @@ def pieces(
             labels = {
                 d: variable[d].values[cut] for d, cut in tile.index.items() if d in variable.coords
             }
-            part = in_target_units(xr.DataArray(tile.values, labels, (*SAMPLE_DIMS, *dims)))
-            total = part.sum(geos, skipna=False, dtype=float) if geos else part
-            values = total.transpose(by_channel, *SAMPLE_DIMS, by_time).values
+            part = linear(xr.DataArray(tile.values, labels, (*SAMPLE_DIMS, *dims)))
+            weights = scale.sel({dim: labels[dim] for dim in scale.dims}).astype(float)
+            # One pass scales and sums the geos, with no copy of the tile.
+            axes = {dim: axis for axis, dim in enumerate(part.dims)}
+            spread = weights.variable.set_dims({dim: part.sizes[dim] for dim in (*geos, by_time)})
+            values = np.einsum(
+                part.values,
+                list(axes.values()),
+                spread.values,
+                [axes[dim] for dim in spread.dims],
+                [axes[dim] for dim in (by_channel, *SAMPLE_DIMS, by_time)],
+            )
             for position, draws in enumerate(values, start=tile.index[by_channel].start):
                 yield Piece(names[position], dates[tile.index[by_time]], draws)
             progress.advance(tile.values[0, 0].size)

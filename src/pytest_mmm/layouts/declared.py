@@ -138,7 +138,7 @@ class Layout:
         if self.declared.contribution is None:
             raise self.no_contributions()
         variable = self.variable(self.declared.contribution, "contribution")
-        return pieces(variable, self.all_channels, self.periods, lambda tile: tile)
+        return pieces(variable, self.all_channels, self.periods)
 
     def total_contribution(self) -> NDArray[Any] | None:
         """All media's contribution for each draw, where that isn't the sum of the channels'."""
@@ -271,7 +271,7 @@ class Layout:
             fits = effects.PLACEHOLDER in pattern
             return effects.channels_matching(self.posterior, pattern) if fits else []
         names = effects.channels_matching(self.posterior, COEFFICIENTS)
-        return [name for name in names if not cell_dims(self.posterior[f"beta_{name}"])]
+        return [name for name in names if not cell_dims(self.posterior.variables[f"beta_{name}"])]
 
     def _target_name(self) -> Hashable | None:
         observed = self.fit.group("observed_data").data_vars

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from pytest_mmm.blocks import SAMPLE_DIMS, average, cell_dims
+from pytest_mmm.blocks import SAMPLE_DIMS, Dimensioned, average, cell_dims
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.layouts.base import Effect
 from pytest_mmm.layouts.labels import is_dated, labels_of, names_of
@@ -20,7 +20,7 @@ from pytest_mmm.readers.table import TIME_NAMES
 PLACEHOLDER = "{channel}"
 
 
-def is_sampled(variable: xr.DataArray) -> bool:
+def is_sampled(variable: Dimensioned) -> bool:
     return set(SAMPLE_DIMS) <= set(variable.dims)
 
 

@@ -117,9 +117,7 @@ class MmmFramework(Layout):
                 "Save them in those units, and name them as contribution in [tool.mmm.model].",
             )
         scale = self.scaling().scale
-        return pieces(
-            self.posterior[CONTRIBUTION], self.all_channels, self.periods, lambda t: t * scale
-        )
+        return pieces(self.posterior[CONTRIBUTION], self.all_channels, self.periods, scale)
 
 
 @hookimpl

@@ -211,17 +211,14 @@ class PyMCMarketing(Layout):
             cause = "Under a log link, contributions need mu, which the posterior lacks."
             raise MissingEvidence(cause, "Keep mu in the posterior, as mmm.save does.")
 
-        def in_target_units(tile: xr.DataArray) -> xr.DataArray:
-            if not log_link:
-                return tile.astype(float, copy=False) * scale
-            # What the target would lose without this channel, as the library works it out.
+        def lost_without(tile: xr.DataArray) -> xr.DataArray:
+            """What the target would lose without each channel, as the library works it out."""
             mu = self.posterior["mu"]
             mu = mu.sel({dim: tile[dim].values for dim in cell_dims(mu)})
-            return xr.DataArray(-np.expm1(-tile) * np.exp(mu) * scale)
+            return xr.DataArray(-np.expm1(-tile) * np.exp(mu))
 
-        return pieces(
-            self.posterior[CONTRIBUTION], self.all_channels, self.periods, in_target_units
-        )
+        arguments = self.posterior[CONTRIBUTION], self.all_channels, self.periods, scale
+        return pieces(*arguments, lost_without) if log_link else pieces(*arguments)
 
     def total_contribution(self) -> NDArray[Any] | None:
         total = self.posterior.get("total_media_contribution_original_scale")

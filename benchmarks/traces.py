@@ -1,0 +1,95 @@
+"""Generated traces for the benchmarks."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.signal import lfilter
+
+SAMPLES = ("chain", "draw")
+
+
+def series(rng, shape, rho=None):
+    """Chains along the second axis. Autocorrelation varies from -0.2 to 0.7 unless it is given."""
+    values = rng.normal(size=shape)
+    for cell in np.array_split(np.arange(shape[2]), min(10, shape[2])):
+        own = rng.uniform(-0.2, 0.7) if rho is None else rho
+        values[:, :, cell] = lfilter([np.sqrt(1 - own**2)], [1, -own], values[:, :, cell], axis=1)
+    return values
+
+
+def posterior(values):
+    labels = {dim: np.arange(size) for dim, size in zip((*SAMPLES, "k"), values.shape, strict=True)}
+    return xr.Dataset({"x": (tuple(labels), values)}, labels)
+
+
+def marketing(weeks, geos, channels, seed=0, draws=1000):
+    """A PyMC-Marketing save with everything that the six groups read."""
+    rng, names = np.random.default_rng(seed), [f"channel_{i}" for i in range(channels)]
+    panel = {
+        "date": pd.date_range("2024-01-01", periods=weeks, freq="W-MON"),
+        "geo": [f"geo_{i}" for i in range(geos)],
+    }
+    cells, index = panel | {"channel": names}, {"chain": range(4), "draw": range(draws)}
+    spend = rng.gamma(2, 1, (weeks, geos, channels)) * (rng.random((weeks, geos, channels)) > 0.05)
+    contribution = np.empty((4, draws, *spend.shape))
+    for week in range(weeks):
+        noise = series(rng, (4, draws, geos * channels), rng.uniform(-0.2, 0.3))
+        contribution[:, :, week] = (
+            np.exp(0.1 * noise).reshape(4, draws, geos, channels) * spend[week]
+        )
+    mean = spend.sum(axis=2) + 5
+    target = mean + rng.normal(size=mean.shape)
+    by_geo = (*SAMPLES, "geo", "channel")
+
+    def curve(shape, spread):
+        return {
+            f"saturation_{p}": (by_geo, rng.lognormal(0, spread, (*shape, geos, channels)))
+            for p in ("lam", "beta")
+        }
+
+    statistics = {"diverging": np.zeros((4, draws), bool), "energy": rng.normal(size=(4, draws))}
+    attrs = {"channel_columns": json.dumps(names), "saturation": '{"lookup_name": "logistic"}'}
+    constant = {
+        "channel_data": (tuple(cells), spend),
+        "target_data": (tuple(panel), target),
+        "target_scale": 1.0,
+        "channel_scale": 1.0,
+    }
+    return {
+        "/": xr.Dataset(attrs=attrs),
+        "posterior": xr.Dataset(
+            curve((4, draws), 0.05) | {"channel_contribution": ((*SAMPLES, *cells), contribution)},
+            index | cells,
+        ),
+        "prior": xr.Dataset(curve((1, 1000), 1), {"geo": panel["geo"], "channel": names}),
+        "sample_stats": xr.Dataset({k: (SAMPLES, v) for k, v in statistics.items()}, index),
+        "constant_data": xr.Dataset(constant, cells),
+        "posterior_predictive": xr.Dataset(
+            {"y": ((*SAMPLES, *panel), mean + rng.normal(size=(4, draws, weeks, geos)))},
+            index | panel,
+        ),
+    }
+
+
+def save(groups, path, **encoding):
+    if path.suffix == ".zarr":
+        xr.DataTree.from_dict(groups).to_zarr(path, consolidated=False)
+        return path
+    for index, (name, data) in enumerate(groups.items()):
+        settings = {key: encoding for key in data.data_vars if "draw" in data[key].dims}
+        data.to_netcdf(
+            path, mode="a" if index else "w", group=name, engine="h5netcdf", encoding=settings
+        )
+    return path
+
+
+def save_stan(values, folder):
+    folder.mkdir()
+    header = f"# stan_version_major = 2\n# method = sample\n#   num_samples = {values.shape[1]}\n"
+    header += ",".join(["lp__", "divergent__", *(f"x.{i + 1}" for i in range(values.shape[2]))])
+    for chain, draws in enumerate(values):
+        rows = np.column_stack([np.zeros((len(draws), 2)), draws])
+        np.savetxt(folder / f"model_{chain}.csv", rows, "%.8g", ",", header=header, comments="")
+    return folder
