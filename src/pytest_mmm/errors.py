@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
+from contextlib import AbstractContextManager
+
 
 class MmmError(ValueError):
     """A fault in what the user gave us, shown without a traceback."""
@@ -32,6 +35,11 @@ class MissingEvidence(EvidenceError):
 
 class GateFailure(AssertionError):
     """A gated test is blocked. Its text is the findings that block it."""
+
+
+def quietly() -> AbstractContextManager[object]:
+    """Our libraries' warnings aren't the user's, and as errors they would change a verdict."""
+    return warnings.catch_warnings(action="ignore")
 
 
 def describe(error: BaseException) -> str:

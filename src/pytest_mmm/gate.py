@@ -12,7 +12,14 @@ from pytest_mmm import waivers
 from pytest_mmm.checks import regression
 from pytest_mmm.checks.base import Baseline, Check, Context, checks_by_group
 from pytest_mmm.diagnostics.pictures import gather
-from pytest_mmm.errors import EvidenceError, MissingEvidence, MmmError, PolicyError, describe
+from pytest_mmm.errors import (
+    EvidenceError,
+    MissingEvidence,
+    MmmError,
+    PolicyError,
+    describe,
+    quietly,
+)
 from pytest_mmm.findings import (
     WORST_FIRST,
     Finding,
@@ -54,7 +61,8 @@ def _run_check(check: Check, context: Context, enforced: bool) -> list[Finding]:
     """A check that breaks never passes, and never hides the other checks' verdicts."""
     found: list[Finding] = []
     try:
-        found.extend(check.run(context))
+        with quietly():
+            found.extend(check.run(context))
         if not found or any(finding.status not in WORST_FIRST for finding in found):
             found = [
                 Finding("unavailable", "The check gave no verdict.", "Report this to its authors.")

@@ -65,7 +65,8 @@ def test_normal_scores_match_scipy(seed, size, kind):
     }[kind]
     scores = np.empty_like(values)
     ordered = Ranker(5, size).normal_scores(values, scores)
-    expected = stats.norm.ppf((stats.rankdata(values, axis=1) - 3 / 8) / (size + 1 / 4))
+    ranks = stats.rankdata(np.searchsorted(np.unique(values), values), axis=1)
+    expected = stats.norm.ppf((ranks - 3 / 8) / (size + 1 / 4))
     np.testing.assert_allclose(scores, expected, atol=1e-12)
     np.testing.assert_array_equal(ordered, np.sort(values, axis=1))
 

@@ -12,7 +12,7 @@ from pytest_mmm.blocks import SAMPLE_DIMS
 from pytest_mmm.diagnostics import predictive, robustness
 from pytest_mmm.diagnostics.quantities import Quantities
 from pytest_mmm.diagnostics.sampler import statistic
-from pytest_mmm.errors import EvidenceError
+from pytest_mmm.errors import EvidenceError, quietly
 from pytest_mmm.findings import plain
 from pytest_mmm.kernels import Array
 from pytest_mmm.layouts.labels import label_text, names_of, time_dim
@@ -123,7 +123,7 @@ _GATHERERS: dict[str, Callable[[Trace, Policy], dict[str, Any]]] = {
 
 def gather(trace: Trace, group: str, policy: Policy) -> dict[str, Any]:
     # Whatever stops a picture has stopped a check too, and its finding says so.
-    with suppress(Exception):
+    with suppress(Exception), quietly():
         if group in _GATHERERS:
             return dict(plain(_GATHERERS[group](trace, policy)))
     return {}

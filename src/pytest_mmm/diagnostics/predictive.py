@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any, Literal
 
 import numpy as np
@@ -16,13 +14,13 @@ import xarray as xr
 from pytest_mmm.blocks import SAMPLE_DIMS, cell_count, scan, tiles
 from pytest_mmm.diagnostics import holdout
 from pytest_mmm.diagnostics.pairing import Pair, pair, scale_by_cell
-from pytest_mmm.errors import EvidenceError, MissingEvidence, PolicyError
+from pytest_mmm.errors import EvidenceError, MissingEvidence, PolicyError, quietly
 from pytest_mmm.findings import Record
 from pytest_mmm.kernels import Array, scores
 from pytest_mmm.layouts.base import Scaling
 from pytest_mmm.layouts.labels import time_dim
 from pytest_mmm.policy.limits import NOMINAL_COVERAGE
-from pytest_mmm.readers.memory import to_arviz
+from pytest_mmm.readers.memory import import_arviz, to_arviz
 from pytest_mmm.trace import Arrays, Trace
 from pytest_mmm.workers import Progress
 
@@ -208,8 +206,8 @@ def _pareto_k(draws: Array) -> Any:
         raise EvidenceError("The log likelihood is NaN or infinite in places.", "Check the model.")
     group = xr.Dataset({"y": ((*SAMPLE_DIMS, "observation"), draws.astype(float))})
     data = to_arviz({"log_likelihood": group, "posterior": group}, {})
-    with warnings.catch_warnings(action="ignore"):  # ArviZ warns of the very values that we report.
-        return import_module("arviz").loo(data, pointwise=True, reff=1.0).pareto_k.values
+    with quietly():  # ArviZ warns of the very values that we report.
+        return import_arviz().loo(data, pointwise=True, reff=1.0).pareto_k.values
 
 
 def pareto_k(trace: Trace) -> Array:

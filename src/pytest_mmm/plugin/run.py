@@ -85,17 +85,13 @@ class Run:
             raise PolicyError(cause, "Give --mmm-baseline a .json path, or a folder.")
 
     def _open_progress(self) -> None:
-        reporter = self.config.pluginmanager.get_plugin("terminalreporter")
         capture = self.config.pluginmanager.get_plugin("capturemanager")
-        if (
-            reporter is None
-            or capture is None
-            or hasattr(self.config, "workerinput")
-            or not reporter.isatty()
-        ):
+        if capture is None or hasattr(self.config, "workerinput"):
             return
         # A descriptor of our own still reaches the terminal while pytest captures output.
         with capture.global_and_fixture_disabled():
+            if not os.isatty(1):
+                return
             stream = os.fdopen(os.dup(1), "w")
         token = progress_stream.set(stream)
         self.config.add_cleanup(stream.close)

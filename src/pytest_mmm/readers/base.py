@@ -15,7 +15,7 @@ from typing import Any
 
 import xarray as xr
 
-from pytest_mmm.errors import MmmError, TraceError, describe
+from pytest_mmm.errors import MmmError, TraceError, describe, quietly
 
 MAX_DIMENSION = 10_000_000
 MAX_VALUES = 20_000_000_000
@@ -95,7 +95,8 @@ class Fit:
 def reading(label: str, kind: str) -> Iterator[None]:
     """Name the file, whichever error the library that decodes it raises."""
     try:
-        yield
+        with quietly():
+            yield
     except MmmError:
         raise
     except Exception as fault:

@@ -8,11 +8,17 @@ from typing import Any
 
 import xarray as xr
 
-from pytest_mmm.errors import TraceError
+from pytest_mmm.errors import TraceError, quietly
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.readers.base import Fit, LazyGroups
 from pytest_mmm.readers.locations import Location
 from pytest_mmm.readers.opening import open_fit
+
+
+def import_arviz() -> Any:
+    """Only where it is needed: it takes longer to import than a gate takes to run."""
+    with quietly():
+        return import_module("arviz")
 
 
 def fit_of(model: object, holder: str) -> Fit:
@@ -43,13 +49,13 @@ def mmm_read(source: Any) -> Fit | None:
     if hasattr(source, "runset"):  # CmdStanPy
         return open_fit(Location(tuple(source.runset.csv_files)))
     if hasattr(source, "get_extra_fields"):  # NumPyro
-        return open_fit(import_module("arviz").from_numpyro(source))
+        return open_fit(import_arviz().from_numpyro(source))
     return None
 
 
 def to_arviz(groups: Mapping[str, xr.Dataset], attrs: Mapping[Any, Any]) -> Any:
     """ArviZ's own object: an InferenceData under 0.x, and a DataTree from 1.0."""
-    arviz = import_module("arviz")
+    arviz = import_arviz()
     if arviz.__version__.startswith("0."):
         known = import_module("arviz.data.inference_data").SUPPORTED_GROUPS_ALL
         data = arviz.InferenceData(**{n: g for n, g in groups.items() if n in known})

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from pytest_mmm.errors import TraceError, describe
+from pytest_mmm.errors import TraceError, describe, quietly
 from pytest_mmm.readers.base import Fit, Scratch, Stored
 from pytest_mmm.readers.locations import Location, is_remote, locate_one
 from pytest_mmm.registry import manager
@@ -18,7 +18,8 @@ LFS_POINTER = b"version https://git-lfs"
 
 def optional(module: str, extra: str, need: str) -> ModuleType:
     try:
-        return import_module(module)
+        with quietly():
+            return import_module(module)
     except ImportError:
         cause = f"{need}, which needs the package {module.partition('.')[0]}."
         raise TraceError(cause, f"Install the extra: pip install 'pytest-mmm[{extra}]'") from None

@@ -8,7 +8,7 @@ import json
 from importlib import import_module
 from typing import Any
 
-from pytest_mmm.errors import PolicyError
+from pytest_mmm.errors import PolicyError, quietly
 from pytest_mmm.findings import GateResult, Outcome
 from pytest_mmm.reporters import digest, markdown, terminal
 from pytest_mmm.text import suggest
@@ -100,7 +100,8 @@ def junit_properties(outcome: Outcome) -> list[tuple[str, Any]]:
 
 def to_html(result: GateResult) -> str:
     # Imported here because the plotting library takes longer to load than a gate takes to run.
-    return str(import_module("pytest_mmm.reporters.html").render(result))
+    with quietly():
+        return str(import_module("pytest_mmm.reporters.html").render(result))
 
 
 FORMATS = {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -50,8 +49,7 @@ STYLE: dict[Any, Any] = {
 def svg(draw: Callable[[Axes], None], height: float, left: float = 0.55) -> str:
     """Margins are in inches and fixed, because automatic layout draws everything twice."""
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
-    # The browser sets the text, so a glyph that matplotlib's font lacks is no fault.
-    with matplotlib.rc_context(defaults | STYLE), warnings.catch_warnings(action="ignore"):
+    with matplotlib.rc_context(defaults | STYLE):
         figure, out = Figure((WIDTH, height)), io.StringIO()
         axes = figure.add_axes(
             (left / WIDTH, 0.45 / height, 1 - (left + 0.2) / WIDTH, 1 - 0.75 / height)
