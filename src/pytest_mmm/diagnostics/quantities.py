@@ -34,6 +34,9 @@ def _selected(posterior: xr.Dataset, var_names: Sequence[str] | None) -> list[xr
         if not is_sampled(variable) or variable.dtype.kind not in "biuf":
             cause = f"The posterior's {key} is not a number for each chain and draw."
             raise EvidenceError(cause, "Drop it, or leave it out with var_names.")
+        if len(set(variable.dims)) < variable.ndim:
+            cause = f"The posterior's {key} has one dimension twice, {variable.dims}."
+            raise EvidenceError(cause, "Give each its own name, or leave it out with var_names.")
         variables.append(variable)
     if not sum(map(cell_count, variables)):
         raise EvidenceError("The posterior has no sampled quantity.", "Fit the model first.")

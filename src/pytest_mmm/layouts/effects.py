@@ -91,6 +91,8 @@ def _effect(name: str, draws: xr.DataArray | NDArray[Any], geos: tuple[str, ...]
 def from_vector(
     variable: xr.DataArray, channels: Sequence[str], name: str, per_geo: bool
 ) -> dict[str, Effect]:
+    if not is_sampled(variable):
+        return {}
     dim = channel_dim(variable, channels)
     mean, geos = _reduced(variable, dim, per_geo)
     values = mean.values

@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pytest_mmm.errors import MissingEvidence
+from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.layouts import effects
 from pytest_mmm.layouts.base import Advice, Effect, Inputs, Piece
 from pytest_mmm.layouts.declared import Layout
 from pytest_mmm.layouts.labels import labels_of, names_of
-from pytest_mmm.layouts.meridian_media import incremental_outcome
+from pytest_mmm.layouts.meridian_media import PARAMETERS, incremental_outcome
 from pytest_mmm.readers.base import Fit
 from pytest_mmm.readers.meridian import INPUTS, SPEC
+from pytest_mmm.text import listing
 
 # The suffix of each kind of channel's variables, and its dimension.
 KINDS = {
@@ -114,6 +115,15 @@ class Meridian(Layout):
             raise MissingEvidence(
                 "The trace holds none of Meridian's inputs.", f"Instead, {SAVE_WHOLE}."
             )
+        needed = {dim: self.posterior[dim].values for dim in ("geo", "time")}
+        needed["channel"] = np.array(self.find_channels())
+        for dim, labels in needed.items():
+            if not (held := pd.Index(labels).isin(data.indexes[dim])).all():
+                cause = (
+                    f"Meridian's inputs lack the posterior's {dim} "
+                    f"{listing(labels[~held].tolist())}."
+                )
+                raise EvidenceError(cause, f"The file is damaged: {SAVE_WHOLE}.")
         return data.sel(geo=self.posterior["geo"].values).transpose("geo", "time", ...)
 
     @cached_property
@@ -160,6 +170,10 @@ class Meridian(Layout):
         if spec["changepoints"]:
             cause = "Contributions are not worked out for a model with changepoints."
             raise MissingEvidence(cause, "Judge its ROI with Meridian's own Analyzer.")
+        needed = [f"{name}{suffix}" for suffix in self._kinds for name in PARAMETERS]
+        if lacking := [name for name in needed if name not in self.posterior]:
+            cause = f"Contributions need {listing(lacking)}, which the posterior lacks."
+            raise MissingEvidence(cause, f"Instead, {SAVE_WHOLE}.")
         channels = [(s, KINDS[s], c) for s, names in self._kinds.items() for c in names]
         return incremental_outcome(self.posterior, data, spec, channels)
 

@@ -20,6 +20,7 @@ from pytest_mmm.workers import Progress, in_parallel
 _GROUPS = {"m": "media", "rf": "rf", "om": "organic_media", "orf": "organic_rf"}
 _CHOICES = {"decay": ("geometric", "binomial"), "saturation": ("hill", "none")}
 _DRAWS_AT_ONCE = 250
+PARAMETERS = ("alpha_", "ec_", "slope_", "beta_g")
 
 
 def _choice(spec: Mapping[str, Any], setting: str, suffix: str, channel: str) -> str:
@@ -67,7 +68,7 @@ def incremental_outcome(
             .sel({dim: channel})
             .transpose(*SAMPLE_DIMS, ...)
             .values
-            for name in ("alpha_", "ec_", "slope_", "beta_g")
+            for name in PARAMETERS
         }
         flat = [v.reshape(-1, v[0, 0].size).astype(float) for v in parameters.values()]
         return {
