@@ -14,7 +14,7 @@ def number(value: float | None, limit: float | None = None, digits: int = 3) -> 
     if isinstance(value, int):
         return f"{value:,}"
     for shown in range(digits, 18):
-        if 100 <= abs(value) < 1e15:
+        if 100 <= float(f"{abs(value):.{shown}g}") < 1e15:
             text = f"{value:,.{shown - digits}f}"
         else:
             text = f"{value:#.{shown}g}".removesuffix(".") if value else "0"

@@ -181,6 +181,7 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):
         (399.996, 400, "399.996"),
         (0.0999, 0.1, "0.0999"),
         (1234.4, None, "1,234"),
+        (99.97, None, "100"),
     ],
 )
 def test_rounding_keeps_the_breach_visible(value, limit, shown):
