@@ -30,7 +30,7 @@ TODAY = datetime.date.today()
         ({"mcmc": {"var_names": []}}, "var_names"),
         ({"robustness": {"min_rv": 10}}, "min_rv"),
         ({"robustness": {"q": object()}}, "not a valid setting"),
-        ({"plausibility": {"roi_range": [5, 1]}}, "low below high"),
+        ({"plausibility": {"roi_range": [1, 1]}}, "low below high"),
         ({"model": {"channels": ["tv", "tv"]}}, "twice"),
         ({"experiments": [{"channel": "tv", "roi": 1, "std_error": 0}]}, "std_error"),
     ],

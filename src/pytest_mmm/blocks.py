@@ -47,6 +47,9 @@ class Tile:
     values: NDArray[Any]
 
 
+Listener = Callable[[xr.DataArray, Tile], None]
+
+
 def cell_dims(variable: Dimensioned) -> list[Hashable]:
     return [dim for dim in variable.dims if dim not in SAMPLE_DIMS]
 
@@ -124,7 +127,9 @@ def tiles(variable: xr.DataArray) -> Iterator[Tile]:
         yield from cut(lambda box: _read(variable, box), column)
 
 
-def _jobs(variables: Sequence[xr.DataArray]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+def _jobs(
+    variables: Sequence[xr.DataArray], listen: Listener | None
+) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
     """Large variables in slices and small ones together, with each cell's overall position."""
     held: list[tuple[NDArray[Any], NDArray[Any]]] = []
 
@@ -138,6 +143,8 @@ def _jobs(variables: Sequence[xr.DataArray]) -> Iterator[tuple[NDArray[Any], NDA
         places = np.arange(offset, offset + cell_count(variable)).reshape(cell_shape(variable))
         offset += places.size
         for tile in tiles(variable):
+            if listen:
+                listen(variable, tile)
             positions = np.ravel(places[tuple(tile.index.values())])
             draws = tile.values.reshape(*tile.values.shape[:2], -1)
             if 2 * draws.size >= JOB_VALUES:
@@ -157,12 +164,15 @@ def scan(
     variables: Sequence[xr.DataArray],
     work: Callable[[NDArray[Any], NDArray[Any]], Done],
     label: str,
+    listen: Listener | None = None,
 ) -> Iterator[tuple[NDArray[Any], Done]]:
     """Run `work(draws, positions)` on threads over every cell, as (chain, draw, cell) arrays."""
     with Progress(label, sum(map(cell_count, variables))) as progress:
         # A tile's worth of jobs keeps the threads busy while the next tile is read.
         ahead = TILE_VALUES // JOB_VALUES + 1
-        for positions, done in in_parallel(lambda j: (j[1], work(*j)), _jobs(variables), ahead):
+        for positions, done in in_parallel(
+            lambda j: (j[1], work(*j)), _jobs(variables, listen), ahead
+        ):
             progress.advance(positions.size)
             yield positions, done
 

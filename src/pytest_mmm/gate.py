@@ -12,19 +12,13 @@ from pytest_mmm import waivers
 from pytest_mmm.checks import regression
 from pytest_mmm.checks.base import Baseline, Check, Context, checks_by_group
 from pytest_mmm.diagnostics.pictures import gather
-from pytest_mmm.errors import (
-    EvidenceError,
-    MissingEvidence,
-    MmmError,
-    PolicyError,
-    describe,
-    quietly,
-)
+from pytest_mmm.errors import MissingEvidence, MmmError, PolicyError, TraceError, describe, quietly
 from pytest_mmm.findings import (
     WORST_FIRST,
     Finding,
     GateResult,
     Outcome,
+    Status,
     TraceInfo,
     TraceResult,
     plain,
@@ -57,37 +51,30 @@ def plan(policy: Policy, has_baseline: bool) -> dict[str, bool]:
     return {g: g in enforced for g in checks_by_group() if g in enforced or g != "regression"}
 
 
-def _run_check(check: Check, context: Context, enforced: bool) -> list[Finding]:
-    """A check that breaks never passes, and never hides the other checks' verdicts."""
+def _run_check(check: Check, context: Context, enforced: bool) -> tuple[list[Finding], bool]:
+    """The findings, and whether they may block. A check that breaks never passes."""
     found: list[Finding] = []
+    blocks = enforced and not check.warns_only
     try:
         with quietly():
             found.extend(check.run(context))
         if not found or any(finding.status not in WORST_FIRST for finding in found):
-            found = [
-                Finding("unavailable", "The check gave no verdict.", "Report this to its authors.")
-            ]
+            found = [Finding("unavailable", "The check gave no verdict.", "Tell its authors.")]
     except MissingEvidence as error:
-        excused = check.optional or check.warns_only or not enforced
-        found.append(Finding("skipped" if excused else "unavailable", error.cause, error.remedy))
+        status: Status = "unavailable" if blocks and not check.optional else "skipped"
+        found.append(Finding(status, error.cause, error.remedy))
     except MmmError as error:
         found.append(Finding("unavailable", error.cause, error.remedy))
+        # A file that can't be read is no matter of opinion, whichever group came upon it.
+        blocks |= isinstance(error, TraceError) and not check.warns_only
     except Exception as error:
-        message = (
+        cause = (
             f"The check could not read its evidence in {context.trace.label} ({describe(error)})."
         )
-        found.append(
-            Finding(
-                "unavailable",
-                message,
-                "Save the fit again. If that doesn't help, report this as a bug.",
-            )
-        )
-    return [replace(finding, check=check.name) for finding in found]
-
-
-def _portable(finding: Finding) -> Finding:
-    return Finding(**finding.to_dict())
+        remedy = "Save the fit again. If that doesn't help, report this as a bug."
+        found.append(Finding("unavailable", cause, remedy))
+    # Rebuilt from plain values, which is all that JSON and xdist carry.
+    return [Finding(**replace(finding, check=check.name).to_dict()) for finding in found], blocks
 
 
 def run_group(
@@ -105,18 +92,19 @@ def run_group(
     updating = group == "regression" and baseline is not None and baseline.update
     findings, used = [], set()
     for check in [regression.UPDATE] if updating else checks_by_group()[group]:
-        for found in _run_check(check, context, enforced):
+        raw, may_block = _run_check(check, context, enforced)
+        for found in raw:
             # A waived update would be green with no baseline written.
             finding, covering = waivers.apply(found, trace.name, () if updating else policy.waivers)
-            if finding.blocks and (check.warns_only or not enforced):
+            if finding.blocks and not may_block:
                 finding = replace(finding, status="warn")
-            findings.append(_portable(finding))
+            findings.append(finding)
             used |= covering
     if enforced and all(finding.status == "skipped" for finding in findings):
         findings = [replace(finding, status="unavailable") for finding in findings]
     channels = None
     if policy.channels:
-        with suppress(EvidenceError):
+        with suppress(MmmError):
             channels = (*trace.layout.all_channels, *trace.channels)
     drawn = gather(trace, group, policy) if pictures else {}
     report = plain(context.report) or None

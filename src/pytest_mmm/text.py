@@ -27,6 +27,8 @@ def number(value: float | None, limit: float | None = None, digits: int = 3) -> 
 def percent(share: float | None, limit: float | None = None, *, signed: bool = False) -> str:
     if share is None or math.isnan(share):
         return "n/a"
+    if abs(share) < 5e-5 and limit != 0:
+        return "0%"
     bound = None if limit is None else math.copysign(round(100 * limit, 12), share)
     return f"{'+' * (signed and share > 0)}{number(round(100 * share, 12), bound, digits=2)}%"
 

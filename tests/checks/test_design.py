@@ -106,3 +106,10 @@ def test_unenforced_it_warns_or_skips_and_enforced_it_blocks(groups):
         result = run_gate(groups, data=data)
         assert (result.passed, found(result, "design.rank").status) == (True, advisory)
         assert judge(groups, "design.rank", data=data).status == enforced
+
+
+def test_an_unreadable_table_blocks_even_unenforced_and_hides_no_verdict(groups, tmp_path):
+    (tmp_path / "data.csv").write_text("version https://git-lfs.github.com/spec/v1\n")
+    result = run_gate(groups, data=tmp_path / "data.csv")
+    assert (result.passed, found(result, "design.rank").remedy) == (False, "Run: git lfs pull")
+    assert found(result, "robustness.fragile", "tv").status == "pass"

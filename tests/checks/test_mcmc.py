@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import re
 
 import numpy as np
 import pytest
@@ -204,3 +205,16 @@ def test_a_deterministic_of_the_observations_is_not_stuck(groups):
     assert judge(groups, "mcmc.draws").status == "pass"
     groups["posterior"]["y_scaled"] = echo * 0
     assert judge(groups, "mcmc.draws").status == "fail"
+
+
+def test_two_chains_of_four_draws_are_enough_to_judge(groups):
+    groups["posterior"] = groups["posterior"].isel(chain=[0, 1], draw=slice(4))
+    finding = judge(groups, "mcmc.rhat", policy={"mcmc": {"rhat_threshold": 1}})
+    assert finding.status == "fail"
+    assert re.search(r"Worst: \w+ \(\d\.\d{3}\)", finding.message)
+
+
+@pytest.mark.parametrize(("draws", "status"), [(1, "unavailable"), (2, "pass")])
+def test_one_draw_cannot_show_movement(groups, draws, status):
+    groups["posterior"] = groups["posterior"].isel(draw=slice(draws))
+    assert judge(groups, "mcmc.draws").status == status

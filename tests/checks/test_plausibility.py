@@ -81,3 +81,10 @@ def test_a_lift_test_that_cannot_be_compared_is_unavailable():
     assert lift(groups, table, roi=2, start="2030-01-01").status == "unavailable"
     assert lift(groups, None, roi=2).status == "unavailable"
     assert judge(groups, "plausibility.experiment", None, MEDIA, data=table).status == "skipped"
+
+
+@pytest.mark.parametrize(("bounds", "breached"), [((3, 9), 3), ((0, 1), 1)])
+def test_the_threshold_is_the_bound_that_was_breached(bounds, breached):
+    groups, table = media_fit()
+    policy = MEDIA | {"plausibility": {"roi_range": bounds}}
+    assert judge(groups, "plausibility.roi", "tv", policy, data=table).threshold == breached

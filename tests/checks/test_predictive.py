@@ -220,13 +220,12 @@ def test_a_holdout_of_arrays(groups):
 def test_a_declared_holdout_must_be_there_but_a_forecast_need_not(groups, tmp_path):
     groups = with_predictions(groups) | {"predictions": future(2)[0]}
     assert run_gate(groups, {"enforce": ["predictive"]})
-    for path in (tmp_path / "absent.nc", save({"predictions": future(2)[0]}, tmp_path / "bare.nc")):
-        assert (
-            judge(
-                groups, "predictive.fit", "holdout", {"predictive": {"holdout": str(path)}}
-            ).status
-            == "unavailable"
-        )
+    bare = save({"predictions": future(2)[0]}, tmp_path / "bare.nc")
+    assert (
+        judge(groups, "predictive.fit", "holdout", {"predictive": {"holdout": str(bare)}}).status
+        == "unavailable"
+    )
+    assert not run_gate(groups, {"predictive": {"holdout": str(tmp_path / "absent.nc")}})
 
 
 def test_a_holdout_of_training_dates_warns(groups, tmp_path):

@@ -18,6 +18,7 @@ from synthetic import (
 )
 
 from pytest_mmm import load_trace, run_gate
+from pytest_mmm.diagnostics import overlap, snapshot
 
 
 @pytest.fixture
@@ -267,3 +268,54 @@ def test_other_library_versions_are_named(accept, groups):
     assert report(compare(groups))["notes"] == [
         "The library versions differ: none then, and numpyro 9.1 now."
     ]
+    assert report(compare(groups))["libraries_changed"]
+
+
+def test_contributions_are_compared_without_spend_and_only_over_the_same_geos():
+    def measured(groups):
+        (row, _) = report(run_gate(groups, MEDIA, baseline=media_fit()[0]))["channels"]
+        return row["measure"], round(row["change"], 2)
+
+    assert measured(media_fit(1, sales=1000)[0]) == ("contribution", 0)
+    groups = media_fit(1)[0]
+    groups["observed_data"] = groups["observed_data"].expand_dims(geo=["north"])
+    assert measured(groups) == ("effect", 0)
+
+
+def test_an_effect_that_is_no_amount_keeps_its_units():
+    groups = read(FITS / "pm1_custom.nc")
+    rules = {"mcmc": {"rhat_threshold": 2, "ess_threshold": 1, "max_divergences": 99}}
+    groups["posterior"] = groups["posterior"].drop_vars("channel_contribution")
+    restated = groups | {"constant_data": groups["constant_data"] * 10}
+    result = run_gate(restated, rules | {"model": {"effect": "saturation_top"}}, baseline=groups)
+    assert [row["change"] for row in report(result)["channels"]] == [0, 0]
+
+
+def test_units_are_found_in_spend_that_is_mostly_zero():
+    def flighted(seed, spend):
+        groups, table = media_fit(seed, spend=spend)
+        table.loc[3:, ["tv", "search"]] = 0
+        return groups, table
+
+    with load_trace(flighted(0, 1)[0], MEDIA, data=flighted(0, 1)[1]) as old:
+        groups, table = flighted(1, 1000)
+        old_snapshot, new = (
+            snapshot.take(old, []),
+            snapshot.take(load_trace(groups, MEDIA, data=table), []),
+        )
+    assert overlap.find(old_snapshot, new).spend_factor == pytest.approx(1000)
+
+
+def test_a_fixed_effect_that_starts_to_vary_has_widened(accept):
+    fixed, varying = (linear_fit(1, {"tv": (2, 0.1), "search": (1, sd)}) for sd in (0, 0.1))
+    del fixed["prior"]
+    compare = accept(fixed)
+    assert found(compare(fixed), "regression.uncertainty", "search").status == "pass"
+    assert found(compare(varying), "regression.uncertainty", "search").status == "fail"
+
+
+def test_the_widening_limit_is_inclusive(accept):
+    compare, wider = accept(*media_fit()), media_fit(1, roi((2.0, 0.2)))
+    widening = found(compare(*wider), "regression.uncertainty", "tv").value
+    result = compare(*wider, regression={"max_widening": widening})
+    assert found(result, "regression.uncertainty", "tv").status == "pass"

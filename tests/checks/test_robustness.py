@@ -182,3 +182,34 @@ def test_geos_are_averaged_or_judged_apart(groups):
     ]
     finding = judge(groups, "robustness.fragile", "tv", model | {"robustness": {"per_geo": True}})
     assert (finding.status, "1 of 2 geos: south" in finding.message) == ("fail", True)
+
+
+@pytest.mark.parametrize(("check", "needed"), [("prior_dominated", 2), ("data_evidence", 20)])
+def test_the_least_number_of_prior_draws(groups, check, needed):
+    def finding(prior):
+        return judge(groups | {"prior": prior}, f"robustness.{check}", "tv")
+
+    enough = groups["prior"].isel(draw=slice(needed))
+    assert finding(enough).status == "pass"
+    assert (
+        f"There are {needed - 1} prior draws" in finding(enough.isel(draw=slice(1, None))).message
+    )
+    assert "don't vary" in finding(enough * 0).message
+
+
+def test_two_chains_of_four_draws_can_be_trusted(groups):
+    groups["posterior"] = xr.Dataset({"beta_tv": (SAMPLES, [[1, 3, 2, 4], [3.1, 1.1, 4.1, 2.1]])})
+    assert row(groups).is_assessable
+
+
+def test_the_remedy_tells_a_dead_channel_from_a_point_estimate(groups):
+    groups["posterior"]["beta_tv"] *= 0
+    assert "has spend" in row(groups).remedy
+    groups["posterior"] = groups["posterior"].isel(chain=[0], draw=[0])
+    assert "sampler" in row(groups).remedy
+
+
+def test_only_a_tiny_p_is_shown_as_a_bound():
+    result = run_gate(linear_fit(effects={"tv": (2, 0.1), "search": (0.1, 0.1)}))
+    assert "p is under 0.0001" in found(result, "robustness.data_evidence", "tv").message
+    assert "p is 0.3" in found(result, "robustness.data_evidence", "search").message

@@ -7,7 +7,7 @@ from fits.simulated import table
 from scipy import stats
 from synthetic import FITS, HEALTHY, judge, read
 
-from pytest_mmm import Diagnostics, load_trace, run_gate
+from pytest_mmm import Diagnostics, blocks, load_trace, run_gate
 from pytest_mmm.layouts import priors
 from pytest_mmm.layouts.saturation import CURVES
 
@@ -206,3 +206,23 @@ def test_a_holdout_may_be_on_either_scale(scaled):
     assert diagnostics.predictive_report(holdout=pair).crps == pytest.approx(
         diagnostics.predictive_report().crps, rel=1e-5
     )
+
+
+def test_predictions_saved_only_in_original_units():
+    groups = read(FITS / "pm1_prefix.nc")
+    expected, scale = (
+        Diagnostics(groups).predictive_report().crps,
+        groups["constant_data"]["target_scale"],
+    )
+    groups["posterior_predictive"] = (
+        groups["posterior_predictive"].rename(y="y_original_scale") * scale
+    )
+    assert Diagnostics(groups).predictive_report().crps == pytest.approx(expected)
+
+
+def test_a_gate_inflates_the_contributions_once(monkeypatch):
+    expected, names, real = Diagnostics(read(HEALTHY)).roi_summary()["roi"], [], blocks._read
+    monkeypatch.setattr(blocks, "_read", lambda v, box: names.append(v.name) or real(v, box))
+    rows = run_gate(HEALTHY).traces[0].reports["plausibility"]["channels"]
+    assert names.count("channel_contribution") == 1
+    np.testing.assert_allclose([row["roi"] for row in rows], expected)

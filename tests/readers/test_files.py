@@ -1,7 +1,10 @@
+import functools
 import gzip
+import http.server
 import json
 import pickle
 import sys
+import threading
 from types import SimpleNamespace
 
 import fsspec
@@ -111,6 +114,18 @@ def test_remote_files_folders_and_globs(path, groups, tmp_path):
         assert same(url, groups)
     with pytest.raises(TraceError, match=r"memory://models/lost\.nc can't be fetched"):
         load_trace("memory://models/lost.nc")
+
+
+def test_a_loopback_web_server(path, groups):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=path.parent)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            assert same(f"http://127.0.0.1:{server.server_port}/fit.nc", groups)
+            with pytest.raises(TraceError, match="folder on a web server"):
+                load_trace(f"http://127.0.0.1:{server.server_port}/fit.zarr")
+        finally:
+            server.shutdown()
 
 
 def test_a_url_keeps_its_secrets_out_of_reports():

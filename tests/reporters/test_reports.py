@@ -25,6 +25,7 @@ NAMES = [
     "::error::x",
     "@all #1",
     "<script>",
+    "_a_b_ __c__",
     "##[error]",
 ]
 SCHEMA = json.loads(files("pytest_mmm").joinpath("report.schema.json").read_text())

@@ -12,7 +12,7 @@ import numpy as np
 from pytest_mmm.checks.base import Check, Context, verdict
 from pytest_mmm.diagnostics import holdout, predictive
 from pytest_mmm.diagnostics.predictive import PredictiveReport
-from pytest_mmm.errors import EvidenceError, MissingEvidence, MmmError
+from pytest_mmm.errors import EvidenceError, MissingEvidence, MmmError, TraceError
 from pytest_mmm.findings import Finding
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.policy.limits import NOMINAL_COVERAGE, PredictiveLimits
@@ -57,6 +57,8 @@ def _each_sample(
     judge: Callable[[PredictiveReport, PredictiveLimits], Finding], context: Context
 ) -> Iterator[Finding]:
     for subject, report in _reports(context).items():
+        if isinstance(report, TraceError):
+            raise report
         if isinstance(report, MmmError):
             yield Finding("unavailable", report.cause, report.remedy, subject)
         elif report.num_unscored:

@@ -84,7 +84,7 @@ def find(trace: Trace, source: object) -> Pair:
         where = trace.label if fit is layout.fit else "The holdout"
         raise absent(f"{where} has no predictions group.", "Save the holdout's predictions in one.")
     table = read_table(source, trace.policy.table) if is_table else layout.table
-    scaled = layout.predictions_are_scaled() if fit is layout.fit else None
+    scaled = layout.predictions_are_scaled(found[0]) if fit is layout.fit else None
     faults: list[EvidenceError] = []
     for observed in _observations(layout, fit, table, found[0]):
         if source is None and not observed.size:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import datetime
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pytest_mmm.diagnostics.contributions import WHOLE, Window, contributions, within
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Record
 from pytest_mmm.kernels import Array
@@ -19,10 +17,7 @@ from pytest_mmm.kernels.estimates import INTERVAL
 from pytest_mmm.layouts.labels import is_dated, label_text
 from pytest_mmm.policy.tables import Policy
 from pytest_mmm.text import listing, suggest
-from pytest_mmm.trace import Arrays, Trace
-
-Window = tuple[datetime.date | None, datetime.date | None]
-WHOLE: Window = (None, None)
+from pytest_mmm.trace import Trace
 
 
 @dataclass(frozen=True)
@@ -44,61 +39,6 @@ class RoiReport(Record):
     channels: tuple[ChannelRoi, ...]
     interval: float
     negative_baseline_probability: float | None
-
-
-@dataclass(frozen=True)
-class Contributions:
-    """`totals` holds (chain, draw) sums by window and channel; `means` is period by channel."""
-
-    totals: dict[Window, dict[str, Array]]
-    means: pd.DataFrame
-
-
-def _within(periods: pd.Index[Any], window: Window) -> Array:
-    if window == WHOLE or not is_dated(periods):
-        return np.full(len(periods), window == WHOLE)
-    days = pd.DatetimeIndex(periods).date
-    return np.asarray(
-        (days >= (window[0] or datetime.date.min)) & (days <= (window[1] or datetime.date.max))
-    )
-
-
-def _add_up(trace: Trace, windows: Sequence[Window]) -> Arrays:
-    totals: dict[str, Array] = {}
-    means: dict[str, list[pd.Series[float]]] = {}
-    with np.errstate(all="ignore"):
-        for piece in trace.layout.contributions():
-            inside = np.array([_within(piece.periods, window) for window in windows], float)
-            sums = np.einsum("cdt,wt->wcd", piece.draws, inside)
-            totals[piece.channel] = totals.get(piece.channel, 0) + sums
-            by_period = pd.Series(np.einsum("cdt->t", piece.draws) / sums[0].size, piece.periods)
-            means.setdefault(piece.channel, []).append(by_period)
-    if not totals:
-        raise trace.layout.no_contributions()
-    table = pd.DataFrame({c: pd.concat(parts).groupby(level=0).sum() for c, parts in means.items()})
-    periods = table.index.to_numpy()
-    return {
-        "channels": np.array(list(totals)),
-        "totals": np.stack(list(totals.values()), axis=1),
-        "periods": periods.astype(str) if periods.dtype == object else periods,
-        "means": table.to_numpy(),
-    }
-
-
-def contributions(trace: Trace) -> Contributions:
-    """One pass serves the whole period and every lift test's window."""
-    windows = tuple(dict.fromkeys([WHOLE, *((e.start, e.end) for e in trace.policy.experiments)]))
-
-    def labelled() -> Contributions:
-        found = trace.memo.arrays(("contributions", windows), lambda: _add_up(trace, windows))
-        names = found["channels"].tolist()
-        totals = {
-            w: dict(zip(names, t, strict=True))
-            for w, t in zip(windows, found["totals"], strict=True)
-        }
-        return Contributions(totals, pd.DataFrame(found["means"], found["periods"], names))
-
-    return trace.memo.get("labelled contributions", labelled)
 
 
 def spend(trace: Trace) -> pd.DataFrame:
@@ -134,7 +74,7 @@ def roi_draws(trace: Trace, channel: str, window: Window = WHOLE) -> Array:
     if channel not in totals or channel not in paid:
         cause = f"There is no contribution and spend for {channel!r}."
         raise EvidenceError(cause, suggest(channel, paid.columns))
-    inside = _within(paid.index, window)
+    inside = within(paid.index, window)
     if not inside.any():
         cause = "None of the fit's periods is dated within the lift test."
         raise EvidenceError(cause, "Correct its start and end, or leave them out.")

@@ -100,13 +100,12 @@ def _score(paired: Pair, original_scale: bool, levels: Sequence[float]) -> Array
 
 
 def in_sample(trace: Trace) -> Pair:
-    layout = trace.layout
-    return trace.memo.get(
-        "in-sample",
-        lambda: pair(
-            layout.predictions(), layout.target(), layout.scaling(), layout.predictions_are_scaled()
-        ),
-    )
+    def paired() -> Pair:
+        layout = trace.layout
+        draws = layout.predictions()
+        return pair(draws, layout.target(), layout.scaling(), layout.predictions_are_scaled(draws))
+
+    return trace.memo.get("in-sample", paired)
 
 
 def scored(trace: Trace, original_scale: bool = True, coverage: Sequence[float] = ()) -> Scored:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import threading
 from collections.abc import Hashable, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.blocks import SAMPLE_DIMS, cell_count, cell_dims, cell_shape, scan, unlabelled
+from pytest_mmm.diagnostics.contributions import adding_up_alongside
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.kernels import Array
 from pytest_mmm.kernels.convergence import RESULT, Convergence
@@ -43,7 +45,7 @@ def _selected(posterior: xr.Dataset, var_names: Sequence[str] | None) -> list[xr
     return variables
 
 
-def _converge(variables: Sequence[xr.DataArray], mcse: bool) -> Arrays:
+def _converge(trace: Trace, variables: Sequence[xr.DataArray], mcse: bool) -> Arrays:
     chains, draws = (variables[0].sizes[dim] for dim in SAMPLE_DIMS)
     own = threading.local()
 
@@ -54,9 +56,11 @@ def _converge(variables: Sequence[xr.DataArray], mcse: bool) -> Arrays:
         return kernel(values)
 
     table, moves = np.empty(sum(map(cell_count, variables)), RESULT), np.zeros(chains, bool)
-    for positions, (rows, moved) in scan(variables, work, "R-hat and ESS"):
-        table[positions] = rows
-        moves |= moved
+    compressed = any(variable.encoding.get("preferred_chunks") for variable in variables)
+    with adding_up_alongside(trace) if compressed else nullcontext() as listen:
+        for positions, (rows, moved) in scan(variables, work, "R-hat and ESS", listen):
+            table[positions] = rows
+            moves |= moved
     return {"table": table, "moves": moves}
 
 
@@ -102,7 +106,7 @@ class Quantities:
         self._starts = np.cumsum([0, *map(cell_count, self.variables)])
         mcse = mcse or ("convergence", var_names, True) in trace.memo
         found = trace.memo.arrays(
-            ("convergence", var_names, mcse), lambda: _converge(self.variables, mcse)
+            ("convergence", var_names, mcse), lambda: _converge(trace, self.variables, mcse)
         )
         self.table, self.chain_moves = found["table"], found["moves"]
 

@@ -138,6 +138,12 @@ def _change(
     )
 
 
+def _data_changed(old: Snapshot, new: Snapshot) -> bool:
+    """As far as is known: a file that holds no data has no fingerprint."""
+    known = old.data_fingerprint and new.data_fingerprint
+    return bool(known) and old.data_fingerprint != new.data_fingerprint
+
+
 def _notes(old: Snapshot, new: Snapshot, shared: overlap.Overlap) -> list[str]:
     def versions(snapshot: Snapshot) -> str:
         return (
@@ -146,7 +152,7 @@ def _notes(old: Snapshot, new: Snapshot, shared: overlap.Overlap) -> list[str]:
         )
 
     notes = []
-    if old.data_fingerprint != new.data_fingerprint:
+    if _data_changed(old, new):
         notes.append("The data differ from the baseline's.")
     if shared.is_partial:
         counts = (
@@ -160,7 +166,7 @@ def _notes(old: Snapshot, new: Snapshot, shared: overlap.Overlap) -> list[str]:
             else "Without contributions by period, effects are compared whole. Shared periods"
         )
         notes.append(f"{how}: {counts}.")
-    if old.geos != new.geos:
+    if old.geos != new.geos and old.target_by_period and new.target_by_period:
         notes.append(f"The geos differ: {listing(sorted(set(old.geos) ^ set(new.geos)))}.")
     for what, factor in (("The target", shared.target_factor), ("All spend", shared.spend_factor)):
         if factor != 1:
@@ -188,7 +194,7 @@ def compare(old: Snapshot, new: Snapshot) -> RegressionReport:
         shared_periods=shared.old.size if old.periods and new.periods else None,
         old_crps=old_crps,
         new_crps=new_crps,
-        data_changed=old.data_fingerprint != new.data_fingerprint,
+        data_changed=_data_changed(old, new),
         libraries_changed=old.libraries != new.libraries,
         notes=tuple(_notes(old, new, shared)),
     )

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pytest_mmm.diagnostics import plausibility, predictive, robustness
 from pytest_mmm.diagnostics.baseline import SCHEMA, ChannelSnapshot, Snapshot
+from pytest_mmm.diagnostics.contributions import WHOLE, contributions
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.kernels.estimates import Estimate, estimate
 from pytest_mmm.layouts.base import Comparable, Effect
@@ -80,8 +81,13 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
         found = predictive.scored(trace)
         return predictive.over_time(trace, found.cells, found.crps).mean(axis=1, skipna=False)
 
-    parts = _if_held(lambda: plausibility.contributions(trace))
-    spend = _if_held(lambda: plausibility.spend(trace) if parts else layout.spend())
+    parts = _if_held(lambda: contributions(trace))
+    # Without contributions, spend only helps to place the effect, and a fault in it doesn't matter.
+    spend = (
+        _if_held(lambda: plausibility.spend(trace))
+        if parts
+        else _if_held(layout.spend, EvidenceError)
+    )
     target, crps = _if_held(target_by_period), _if_held(crps_by_period, EvidenceError)
     periods = _periods(trace, parts.means if parts else None, target)
 
@@ -98,7 +104,7 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
     judged, priors = _if_held(lambda: robustness.effects(trace)) or ({}, {})
 
     def channel(name: str) -> ChannelSnapshot:
-        total = parts.totals[plausibility.WHOLE].get(name) if parts else None
+        total = parts.totals[WHOLE].get(name) if parts else None
         roi = _if_held(lambda: plausibility.roi_draws(trace, name), EvidenceError)
         effect = comparable.effects.get(name)
         return ChannelSnapshot(

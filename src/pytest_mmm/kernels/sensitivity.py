@@ -18,8 +18,8 @@ def robustness_value(t_value: float, dof: float, q: float = 1.0, alpha: float = 
     and the target, to cut the effect by the fraction `q`. With `alpha` below 1: to leave the
     effect so cut inside the interval at that significance level.
     """
-    if not q > 0 or not 0 < alpha <= 1:
-        raise ValueError(f"q must be above 0 and alpha in (0, 1], not {q} and {alpha}.")
+    if not q >= 0 or not 0 < alpha <= 1:
+        raise ValueError(f"q must be 0 or more and alpha in (0, 1], not {q} and {alpha}.")
     if not dof > (0 if alpha == 1 else 1) or math.isnan(t_value):
         return math.nan
     f, critical = q * abs(float(t_value)) / math.sqrt(dof), 0.0

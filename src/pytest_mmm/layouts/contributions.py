@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pytest_mmm.blocks import SAMPLE_DIMS, cell_count, cell_dims, tiles
+from pytest_mmm.blocks import SAMPLE_DIMS, Tile, cell_count, tiles
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.layouts.base import Piece
 from pytest_mmm.layouts.effects import channel_dim, channel_positions
@@ -17,39 +17,47 @@ from pytest_mmm.layouts.labels import time_dim
 from pytest_mmm.workers import Progress
 
 
-def pieces(
-    variable: xr.DataArray,
-    channels: Sequence[str],
-    periods: Callable[[xr.DataArray, Hashable], pd.Index[Any]],
-    scale: xr.DataArray | None = None,
-    linear: Callable[[xr.DataArray], xr.DataArray] = lambda tile: tile,
-) -> Iterator[Piece]:
+class StoredContribution:
     """In target units, a labelled tile is `linear(tile) * scale`. Geos are then summed."""
-    scale = xr.DataArray(1.0) if scale is None else scale
-    by_channel = channel_dim(variable, channels)
-    if (by_time := time_dim(variable, besides=by_channel)) is None:
-        cause = f"{variable.name} has no dimension of time."
-        raise EvidenceError(cause, "Label its periods with dates.")
-    names = {i: name for name, i in channel_positions(variable, by_channel, channels).items()}
-    dates, dims = periods(variable, by_time), cell_dims(variable)
-    geos = [dim for dim in dims if dim not in (by_time, by_channel)]
-    with Progress("contributions", cell_count(variable)) as progress:
-        for tile in tiles(variable):
-            labels = {
-                d: variable[d].values[cut] for d, cut in tile.index.items() if d in variable.coords
-            }
-            part = linear(xr.DataArray(tile.values, labels, (*SAMPLE_DIMS, *dims)))
-            weights = scale.sel({dim: labels[dim] for dim in scale.dims}).astype(float)
-            # One pass scales and sums the geos, with no copy of the tile.
-            axes = {dim: axis for axis, dim in enumerate(part.dims)}
-            spread = weights.variable.set_dims({dim: part.sizes[dim] for dim in (*geos, by_time)})
-            values = np.einsum(
-                part.values,
-                list(axes.values()),
-                spread.values,
-                [axes[dim] for dim in spread.dims],
-                [axes[dim] for dim in (by_channel, *SAMPLE_DIMS, by_time)],
-            )
-            for position, draws in enumerate(values, start=tile.index[by_channel].start):
-                yield Piece(names[position], dates[tile.index[by_time]], draws)
-            progress.advance(tile.values[0, 0].size)
+
+    def __init__(
+        self,
+        variable: xr.DataArray,
+        channels: Sequence[str],
+        periods: Callable[[xr.DataArray, Hashable], pd.Index[Any]],
+        scale: xr.DataArray | None = None,
+        linear: Callable[[xr.DataArray], xr.DataArray] | None = None,
+    ) -> None:
+        self.variable, self._linear = variable, linear
+        self._scale = xr.DataArray(1.0) if scale is None else scale.astype(float)
+        self._by_channel = channel_dim(variable, channels)
+        self._by_time = time_dim(variable, besides=self._by_channel)
+        if self._by_time is None:
+            cause = f"{variable.name} has no dimension of time."
+            raise EvidenceError(cause, "Label its periods with dates.")
+        positions = channel_positions(variable, self._by_channel, channels)
+        self._names = {position: name for name, position in positions.items()}
+        self._periods = periods(variable, self._by_time)
+
+    def cut(self, tile: Tile) -> Iterator[Piece]:
+        coords = self.variable.coords
+        labels = {
+            dim: coords[dim].values[part] for dim, part in tile.index.items() if dim in coords
+        }
+        block = xr.DataArray(tile.values, labels, (*SAMPLE_DIMS, *tile.index))
+        block = self._linear(block) if self._linear else block
+        scale = self._scale.sel({dim: labels[dim] for dim in self._scale.dims})
+        # One pass scales and sums the geos, with no copy of the tile.
+        axes = {dim: axis for axis, dim in enumerate(block.dims)}
+        kept = [axes[dim] for dim in (self._by_channel, *SAMPLE_DIMS, self._by_time)]
+        values = np.einsum(
+            block.values, list(axes.values()), scale.values, [axes[dim] for dim in scale.dims], kept
+        )
+        for position, draws in enumerate(values, start=tile.index[self._by_channel].start):
+            yield Piece(self._names[position], self._periods[tile.index[self._by_time]], draws)
+
+    def __iter__(self) -> Iterator[Piece]:
+        with Progress("contributions", cell_count(self.variable)) as progress:
+            for tile in tiles(self.variable):
+                yield from self.cut(tile)
+                progress.advance(tile.values[0, 0].size)

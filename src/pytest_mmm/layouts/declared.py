@@ -5,7 +5,7 @@ A library's layout subclasses it, and overrides what that library's files say fo
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -26,7 +26,7 @@ from pytest_mmm.layouts.base import (
     Piece,
     Scaling,
 )
-from pytest_mmm.layouts.contributions import pieces
+from pytest_mmm.layouts.contributions import StoredContribution
 from pytest_mmm.layouts.labels import is_dated, labels_of, names_of
 from pytest_mmm.policy.tables import Model
 from pytest_mmm.readers.base import Fit
@@ -34,6 +34,7 @@ from pytest_mmm.readers.table import InputTable
 from pytest_mmm.text import listing, sentence, suggest
 
 COEFFICIENTS = "beta_{channel}"
+USUAL_PREDICTIONS = ("y", "y_original_scale")
 DECLARE = "in [tool.mmm.model]"
 
 
@@ -130,15 +131,15 @@ class Layout:
             "The trace has no predictive draws.", sentence(self.advice.predictive)
         )
 
-    def predictions_are_scaled(self) -> bool | None:
+    def predictions_are_scaled(self, draws: xr.DataArray) -> bool | None:
         """Whether predictions are stored on the model's scale. None if only their size tells."""
         return True
 
-    def contributions(self) -> Iterator[Piece]:
+    def contributions(self) -> Iterable[Piece]:
         if self.declared.contribution is None:
             raise self.no_contributions()
         variable = self.variable(self.declared.contribution, "contribution")
-        return pieces(variable, self.all_channels, self.periods)
+        return StoredContribution(variable, self.all_channels, self.periods)
 
     def total_contribution(self) -> NDArray[Any] | None:
         """All media's contribution for each draw, where that isn't the sum of the channels'."""
@@ -254,7 +255,12 @@ class Layout:
 
     def predicted_in(self, group: xr.Dataset) -> xr.DataArray | None:
         """The target's variable in a group of predictions or observations."""
-        usual = [self.declared.predicted, self._target_name(), self.declared.target, "y"]
+        usual = [
+            self.declared.predicted,
+            self._target_name(),
+            self.declared.target,
+            *USUAL_PREDICTIONS,
+        ]
         names = [name for name in usual if name in group.data_vars] or list(group.data_vars)
         if len(names) > 1 and names[0] not in usual:
             cause = f"It is unclear which of {listing(names)} predicts the target."

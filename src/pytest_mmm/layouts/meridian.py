@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -165,7 +165,7 @@ class Meridian(Layout):
                 columns[channel] = own["spend"].sum("geo", skipna=False).values
         return pd.DataFrame(columns, labels_of(data, "time"))
 
-    def contributions(self) -> Iterator[Piece]:
+    def contributions(self) -> Iterable[Piece]:
         data, spec = self._data, self.fit.attrs[SPEC]
         if spec["changepoints"]:
             cause = "Contributions are not worked out for a model with changepoints."

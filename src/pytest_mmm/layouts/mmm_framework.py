@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.layouts import tabular
 from pytest_mmm.layouts.base import Advice, Comparable, Inputs, Piece, Scaling
-from pytest_mmm.layouts.contributions import pieces
+from pytest_mmm.layouts.contributions import StoredContribution
 from pytest_mmm.layouts.declared import Layout
 from pytest_mmm.layouts.labels import names_of
 from pytest_mmm.readers.base import Fit
@@ -106,7 +106,7 @@ class MmmFramework(Layout):
         media = self.fit.groups[RAW_MEDIA]["media"].values
         return pd.DataFrame(media, self._row_periods(), self.find_channels()).groupby(level=0).sum()
 
-    def contributions(self) -> Iterator[Piece]:
+    def contributions(self) -> Iterable[Piece]:
         if self.declared.contribution:
             return super().contributions()
         if CONTRIBUTION not in self.posterior:
@@ -117,7 +117,9 @@ class MmmFramework(Layout):
                 "Save them in those units, and name them as contribution in [tool.mmm.model].",
             )
         scale = self.scaling().scale
-        return pieces(self.posterior[CONTRIBUTION], self.all_channels, self.periods, scale)
+        return StoredContribution(
+            self.posterior[CONTRIBUTION], self.all_channels, self.periods, scale
+        )
 
 
 @hookimpl

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,7 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.layouts import effects, priors
 from pytest_mmm.layouts.base import Advice, Comparable, Effect, Inputs, Piece, Scaling
-from pytest_mmm.layouts.contributions import pieces
+from pytest_mmm.layouts.contributions import StoredContribution
 from pytest_mmm.layouts.declared import Layout
 from pytest_mmm.layouts.labels import names_of
 from pytest_mmm.layouts.pymc_marketing_data import TrainingData
@@ -184,7 +184,9 @@ class PyMCMarketing(Layout):
     def outcome(self) -> xr.DataArray:
         return self._data.target
 
-    def predictions_are_scaled(self) -> bool | None:
+    def predictions_are_scaled(self, draws: xr.DataArray) -> bool | None:
+        if str(draws.name).endswith("_original_scale"):
+            return False
         # 0.x stores either scale, and doesn't say which.
         return True if "__serialization_version__" in self.fit.attrs else None
 
@@ -201,7 +203,7 @@ class PyMCMarketing(Layout):
             raise EvidenceError(f"The link {link!r} is not known.", "Upgrade pytest-mmm.")
         return link == "log"
 
-    def contributions(self) -> Iterator[Piece]:
+    def contributions(self) -> Iterable[Piece]:
         if self.declared.contribution:
             return super().contributions()
         if CONTRIBUTION not in self.posterior:
@@ -217,8 +219,13 @@ class PyMCMarketing(Layout):
             mu = mu.sel({dim: tile[dim].values for dim in cell_dims(mu)})
             return xr.DataArray(-np.expm1(-tile) * np.exp(mu))
 
-        arguments = self.posterior[CONTRIBUTION], self.all_channels, self.periods, scale
-        return pieces(*arguments, lost_without) if log_link else pieces(*arguments)
+        return StoredContribution(
+            self.posterior[CONTRIBUTION],
+            self.all_channels,
+            self.periods,
+            scale,
+            lost_without if log_link else None,
+        )
 
     def total_contribution(self) -> NDArray[Any] | None:
         total = self.posterior.get("total_media_contribution_original_scale")

@@ -17,7 +17,6 @@ from pytest_mmm.plugin import markers, targets
 from pytest_mmm.plugin.sources import Target
 from pytest_mmm.policy.tables import Policy
 from pytest_mmm.reporters import formats, terminal
-from pytest_mmm.reporters.digest import printable
 from pytest_mmm.trace import Trace
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ def _as_failure() -> Iterator[None]:
     try:
         yield
     except MmmError as error:
-        raise GateFailure(terminal.inert(printable(str(error)))) from None
+        raise GateFailure(terminal.inert(str(error))) from None
 
 
 def _outcome(run: Run, target: Target, group: str, policy: Policy, enforced: bool) -> Outcome:
@@ -124,7 +123,9 @@ class GateItem(pytest.Item):
             self._run.announced.add(self._target.name)
         _conclude(self, [outcome])
         if all(finding.status == "skipped" for finding in outcome.findings):
-            pytest.skip(printable(f"{outcome.findings[0].message} {outcome.findings[0].remedy}"))
+            pytest.skip(
+                terminal.inert(f"{outcome.findings[0].message} {outcome.findings[0].remedy}")
+            )
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

@@ -17,7 +17,7 @@ Finite = Annotated[float, Meta(ge=-_LARGE, le=_LARGE)]
 Positive = Annotated[float, Meta(gt=0, le=_LARGE)]
 NonNegative = Annotated[float, Meta(ge=0, le=_LARGE)]
 Share = Annotated[float, Meta(ge=0, le=1)]
-Level = Annotated[float, Meta(gt=0, le=0.5)]
+Level = Annotated[float, Meta(gt=0, lt=1)]
 Names = Annotated[tuple[str, ...], Meta(min_length=1)]
 
 
@@ -82,7 +82,7 @@ class DesignLimits(Table, frozen=True):
 
 
 class PredictiveLimits(Table, frozen=True):
-    min_r2: Annotated[float, Meta(ge=-_LARGE, lt=1)] = 0
+    min_r2: Annotated[float, Meta(ge=-_LARGE, le=1)] = 0
     max_nrmse: Positive | None = None
     max_crps: Positive | None = None
     coverage_tolerance: Share = 0.10

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path, PurePath
 
-from pytest_mmm.errors import TraceError, describe
+from pytest_mmm.errors import TraceError
 from pytest_mmm.text import listing
 
 _SUFFIXES = re.compile(r"(?<=.)(\.(nc4?|netcdf|h5|zarr|binpb|csv))?(\.gz)?$", re.IGNORECASE)
@@ -50,7 +50,7 @@ def _remote_matches(pattern: str) -> list[str]:
     except ImportError:
         return [pattern]  # Fetching it names what to install.
     except Exception as fault:  # Each file system has its own errors.
-        cause = f"{Location((pattern,)).label} can't be listed ({describe(fault)})."
+        cause = f"{Location((pattern,)).label} can't be listed ({type(fault).__name__})."
         raise TraceError(cause, "Check the address and your credentials.") from None
 
 

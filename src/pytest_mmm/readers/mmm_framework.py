@@ -23,12 +23,14 @@ _KEYS = ("channel_names", "control_names", "n_obs", "n_controls", "y_mean", "y_s
 
 def _from_folder(source: Stored) -> Fit | None:
     folder = source.path.parent if source.path.name in TRACE_FILES else source.path
-    if not (folder / "metadata.json").is_file():
+    traces = [folder / name for name in TRACE_FILES if (folder / name).is_file()]
+    if not (
+        (folder / "metadata.json").is_file() and (traces or (folder / "configs.json").exists())
+    ):
         return None
     facts = read_json(folder / "metadata.json", SAVE_AGAIN)
     if "channel_names" not in facts:
         return None
-    traces = [folder / name for name in TRACE_FILES if (folder / name).is_file()]
     if not traces:
         cause = f"{source.label} is an mmm-framework folder with no trace."
         raise TraceError(cause, "Fit the model first, and save it with save_trace=True.")

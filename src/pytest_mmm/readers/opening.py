@@ -34,47 +34,51 @@ def fetch(location: Location) -> Stored:
             raise TraceError(f"{label} does not exist.", "Check the path, or fit the model first.")
         return Stored(paths, label)
     fsspec = optional("fsspec", "remote", f"{label} is remote")
+    if label.startswith("http") and label.endswith(("/", ".zarr")):
+        raise TraceError(
+            f"{label} is a folder on a web server.", "Serve one file, or download the folder."
+        )
     scratch, copies = Scratch(), []
     for url in location.parts:
         copies.append(scratch.path / Path(url.partition("?")[0]).name)
         try:
             system, path = fsspec.core.url_to_fs(url)
+            # A web server can't be relied on to list a folder.
             if not url.startswith("http") and system.isdir(path):
                 system.get(path, str(copies[-1]), recursive=True)
             else:
                 system.get_file(path, str(copies[-1]))
+        except ImportError as fault:
+            cause = f"{label} needs another package ({describe(fault)})."
+            raise TraceError(cause, "Install fsspec's package for that store.") from None
         except Exception as fault:  # Each file system has its own errors.
-            # Theirs may quote the URL, and with it a password or a signature.
-            detail = describe(fault) if isinstance(fault, ImportError) else type(fault).__name__
-            cause = f"{label} can't be fetched ({detail})."
+            # Their text may quote the URL, and with it a password or a signature.
+            cause = f"{label} can't be fetched ({type(fault).__name__})."
             raise TraceError(cause, "Check the address and your credentials.") from None
     return Stored(tuple(copies), label, (scratch,))
 
 
-def _refusal(source: Stored) -> TraceError | None:
-    """The files that people give by mistake."""
+def refuse_usual_mistakes(source: Stored) -> None:
     head, label = source.head, source.label
     if source.path.is_dir():
-        return None
+        return
     if not head:
-        return TraceError(f"{label} is empty.", "The save or the download failed: do it again.")
+        raise TraceError(f"{label} is empty.", "The save or the download failed: do it again.")
     if head.startswith(LFS_POINTER):
-        return TraceError(f"{label} is a Git LFS pointer, not the file.", "Run: git lfs pull")
+        raise TraceError(f"{label} is a Git LFS pointer, not the file.", "Run: git lfs pull")
     if head[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05") or (
         source.path.suffix.lower() in (".pkl", ".pickle", ".joblib")
     ):
-        return TraceError(
+        raise TraceError(
             f"{label} is a pickle, which runs code when loaded, so it is never opened.",
             "Load it where you trust it, and export it: idata.to_netcdf('fit.nc'), or for "
             "Meridian, meridian_serde.save_meridian(mmm, 'fit.binpb').",
         )
-    return None
 
 
 def open_stored(source: Stored) -> Fit:
     try:
-        if refusal := _refusal(source):
-            raise refusal
+        refuse_usual_mistakes(source)
         fit: Fit | None = manager().hook.mmm_read(source=source)
     except OSError as fault:
         cause = f"{source.label} can't be read: {fault.strerror}."

@@ -22,7 +22,7 @@ from pytest_mmm.policy.tables import TableFormat
 from pytest_mmm.readers import cells
 from pytest_mmm.readers.base import reading
 from pytest_mmm.readers.locations import locate_one
-from pytest_mmm.readers.opening import fetch, optional
+from pytest_mmm.readers.opening import fetch, optional, refuse_usual_mistakes
 from pytest_mmm.text import suggest
 
 MAX_MEGABYTES = 200
@@ -214,6 +214,7 @@ def read_table(source: Any, style: TableFormat) -> InputTable:
     if isinstance(source, str | os.PathLike):
         stored = fetch(locate_one(os.fspath(source)))
         label = stored.label
+        refuse_usual_mistakes(stored)
         if stored.head.startswith((b"PK", b"\xd0\xcf", b"\x1f\x8b")):
             raise TraceError(
                 f"{label} is a workbook or an archive.", "Export it as CSV or Parquet."

@@ -25,7 +25,10 @@ ICONS = {
 
 def escape(text: str) -> str:
     """No markup, and no mention, reference, link or emoji that a code host would make."""
-    text = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", digest.printable(text[:1500]))
+    # An underscore inside a word is never emphasis.
+    text = re.sub(
+        r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", digest.printable(text[:1500])
+    )
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     # A word joiner is invisible, and breaks what the host would otherwise recognise.
     return re.sub(r"([@#!]|:(?=[\w/+-])|(?i:www)(?=\.))", r"\1&#8288;", text)

@@ -21,11 +21,8 @@ NAME_WIDTH = 32
 
 def inert(line: str) -> str:
     """CI runners obey lines that begin with `::`, and `##[` or `##vso[` anywhere."""
-    return (
-        re.sub(r"^(\s*):(?=:)", r"\1\\:", line)
-        .replace("##[", "#\\#[")
-        .replace("##vso[", "#\\#vso[")
-    )
+    line = re.sub(r"^(\s*):(?=:)", r"\1\\:", digest.printable(line))
+    return re.sub(r"#(?=#(vso)?\[)", r"#\\", line)
 
 
 def _wrapped(text: str, width: int, indent: str = "", hanging: str = "  ") -> list[str]:
@@ -61,13 +58,13 @@ def failure(findings: Sequence[Finding], trace: str, width: int) -> str:
     """The text of a blocked test. Its first line is the short summary's."""
     blocking = [finding for finding in findings if finding.blocks]
     checks = listing(list(dict.fromkeys(finding.check for finding in blocking)), most=3)
-    first = inert(digest.printable(f"{trace} is blocked by {checks}"))
+    first = inert(f"{trace} is blocked by {checks}")
     return "\n".join([first, *_items(digest.items(blocking, BLOCKING), width)])
 
 
 def _table(table: Table, width: int) -> Iterator[str]:
     def name(text: str) -> str:
-        text = inert(digest.printable(text))
+        text = inert(text)
         return text if len(text) <= NAME_WIDTH else f"{text[: NAME_WIDTH - 13]}...{text[-10:]}"
 
     rows = [table.header, *([name(row[0]), *row[1:]] for row in table.rows)]
