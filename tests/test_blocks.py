@@ -1,4 +1,5 @@
 import io
+import time
 import tracemalloc
 
 import numpy as np
@@ -92,16 +93,21 @@ def test_threads_respect_the_container_and_xdist(tmp_path, monkeypatch, files, s
     assert workers.thread_count() == threads
 
 
-def test_an_interrupt_drops_the_work_not_begun():
-    done = []
+def test_an_interrupt_drops_the_work_not_begun(monkeypatch):
+    monkeypatch.setattr(workers, "thread_count", lambda: 1)
+    begun = []
+
+    def work(job):
+        begun.append(job)
+        time.sleep(0.05)
 
     def jobs():
-        yield from range(20)
+        yield from range(100)
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        list(workers.in_parallel(done.append, (job for _ in range(50) for job in jobs()), ahead=2))
-    assert len(done) <= 20
+        list(workers.in_parallel(work, jobs(), ahead=100))
+    assert len(begun) < 100
 
 
 @pytest.mark.parametrize(

@@ -113,3 +113,11 @@ def test_an_unreadable_table_blocks_even_unenforced_and_hides_no_verdict(groups,
     result = run_gate(groups, data=tmp_path / "data.csv")
     assert (result.passed, found(result, "design.rank").remedy) == (False, "Run: git lfs pull")
     assert found(result, "robustness.fragile", "tv").status == "pass"
+
+
+def test_a_total_in_any_language_is_no_observation(tmp_path):
+    (tmp_path / "data.csv").write_text(
+        "date,tv\n2025-01-06,1\n2025-01-13,2\n2025-01-20,4\nGesamt,7\n"
+    )
+    with pytest.raises(ValueError, match="row 5, column 'date': 'Gesamt' is not a date"):
+        DIAGNOSTICS.design_summary(tmp_path / "data.csv")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -78,25 +79,27 @@ def _extreme(values: Array, pick: Any) -> float | None:
 
 
 def report(trace: Trace, limits: McmcLimits) -> McmcReport:
-    def optional(read: Any, reduce: Any, kind: Any) -> Any:
+    def figure(what: str, reduce: Callable[[Array], Any]) -> Any:
+        """None where the sampler's statistic is missing or malformed."""
         try:
-            return kind(reduce(read(trace) if callable(read) else statistic(trace, read)))
-        except EvidenceError:
+            return np.asarray(
+                reduce(bfmi(trace) if what == "BFMI" else statistic(trace, what))
+            ).item()
+        except EvidenceError as error:
+            reasons[what] = error.cause
             return None
 
+    reasons: dict[str, str] = {}
     quantities = Quantities(trace, limits.var_names)
-    table, reason = quantities.table, None
-    try:
-        statistic(trace, "divergence flags")
-    except EvidenceError as error:
-        reason = error.cause
+    table, divergences = quantities.table, figure("divergence flags", np.count_nonzero)
+    reason = reasons.get("divergence flags")
     fixed, flags = np.flatnonzero(table["is_fixed"]), breaches(table, limits)
     return McmcReport(
         num_parameters=len(table),
         num_fixed=fixed.size,
         fixed_parameters=tuple(map(quantities.label, fixed[:LISTED_FIXED].tolist())),
-        divergence_count=optional("divergence flags", np.count_nonzero, int),
-        divergence_rate=optional("divergence flags", np.mean, float),
+        divergence_count=divergences,
+        divergence_rate=figure("divergence flags", np.mean),
         divergence_status="unavailable" if reason else "available",
         divergence_reason=reason,
         max_rhat=_extreme(table["r_hat"], np.max),
@@ -104,9 +107,9 @@ def report(trace: Trace, limits: McmcLimits) -> McmcReport:
         min_ess_tail=_extreme(table["ess_tail"], np.min),
         num_high_rhat=int(flags["high_rhat"].sum()),
         num_low_ess=int((flags["low_ess_bulk"] | flags["low_ess_tail"]).sum()),
-        bfmi_mean=optional(bfmi, np.mean, float),
-        bfmi_min=optional(bfmi, np.min, float),
-        max_tree_depth_hits=optional("tree-depth flags", np.count_nonzero, int),
-        max_tree_depth_observed=optional("tree depths", np.max, int),
-        mean_acceptance_rate=optional("acceptance rates", np.mean, float),
+        bfmi_mean=figure("BFMI", np.mean),
+        bfmi_min=figure("BFMI", np.min),
+        max_tree_depth_hits=figure("tree-depth flags", np.count_nonzero),
+        max_tree_depth_observed=figure("tree depths", lambda depths: int(depths.max())),
+        mean_acceptance_rate=figure("acceptance rates", np.mean),
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,69 @@ def _hill(x: NDArray[Any], half: NDArray[Any], slope: NDArray[Any]) -> NDArray[A
     return np.asarray(x / (x + half))
 
 
+@dataclass(frozen=True)
+class _Channel:
+    """`exposure` and `frequency` are (geo, time). `draws` are PARAMETERS, a row for each draw."""
+
+    name: str
+    exposure: NDArray[Any]
+    frequency: NDArray[Any] | None
+    draws: list[NDArray[Any]]
+    binomial: bool
+    saturates: bool
+    hill_first: bool
+
+    def outcome(self, rows: slice, window: int, units: NDArray[Any]) -> NDArray[Any]:
+        """(draw, period), summed over geos. `units` turn each geo's response into the outcome."""
+        alpha, half, slope, beta = (values[rows] for values in self.draws)
+        lags, periods = np.arange(window), units.shape[1]
+        weights = (1 - lags / window) ** (1 / alpha - 1) if self.binomial else alpha**lags
+        weights /= weights.sum(axis=1, keepdims=True)
+
+        def saturated(x: NDArray[Any]) -> NDArray[Any]:
+            return _hill(x, half, slope) if self.saturates else x
+
+        def carried(x: NDArray[Any]) -> NDArray[Any]:
+            form = "dl,lt->dt" if x.ndim == 1 else "dl,dlt->dt"
+            return np.asarray(np.einsum(form, weights, _lagged(x, window, periods)))
+
+        total = np.zeros((len(alpha), periods))
+        for geo, media in enumerate(self.exposure):
+            if self.frequency is not None:
+                response = carried(media * saturated(self.frequency[geo]))
+            else:
+                response = (
+                    carried(saturated(media)) if self.hill_first else saturated(carried(media))
+                )
+            total += response * beta[:, [geo]] * units[geo]
+        return total
+
+
+def _channel(
+    posterior: xr.Dataset,
+    data: xr.Dataset,
+    spec: Mapping[str, Any],
+    suffix: str,
+    dim: str,
+    name: str,
+) -> _Channel:
+    own = data.sel(channel=name)
+    # Meridian scales media by each geo's population, and then by the median while on air.
+    exposure = (own["exposure"] / data["population"]).values
+    on_air = exposure[exposure != 0]
+    variables = (posterior[f"{parameter}{suffix}"].sel({dim: name}) for parameter in PARAMETERS)
+    draws = [variable.transpose(*SAMPLE_DIMS, ...).values.astype(float) for variable in variables]
+    return _Channel(
+        name,
+        exposure / (np.median(on_air) if on_air.size else 1),
+        own["frequency"].values if suffix.endswith("rf") else None,
+        [values.reshape(-1, values[0, 0].size) for values in draws],
+        binomial=_choice(spec, "decay", suffix, name) == "binomial",
+        saturates=_choice(spec, "saturation", suffix, name) == "hill",
+        hill_first=spec["hill_before_adstock"],
+    )
+
+
 def incremental_outcome(
     posterior: xr.Dataset,
     data: xr.Dataset,
@@ -56,66 +120,18 @@ def incremental_outcome(
     modelled = data.sel(time=posterior["time"].values)
     periods, population = labels_of(modelled, "time"), data["population"].values[:, None]
     window = min(spec["max_lag"] + 1, data.sizes["time"])
-    lags = np.arange(window)
-    spread = (modelled["kpi"].values / population).std()
     price = modelled.get("revenue_per_kpi", xr.ones_like(modelled["kpi"])).values
-    units = spread * population * price
+    units = (modelled["kpi"].values / population).std() * population * price
+    chains, draws = (posterior.sizes[dim] for dim in SAMPLE_DIMS)
+    batches = [slice(i, i + _DRAWS_AT_ONCE) for i in range(0, chains * draws, _DRAWS_AT_ONCE)]
 
-    def prepare(suffix: str, dim: str, channel: str) -> dict[str, Any]:
-        own = data.sel(channel=channel)
-        parameters = {
-            name: posterior[f"{name}{suffix}"]
-            .sel({dim: channel})
-            .transpose(*SAMPLE_DIMS, ...)
-            .values
-            for name in PARAMETERS
-        }
-        flat = [v.reshape(-1, v[0, 0].size).astype(float) for v in parameters.values()]
-        return {
-            "channel": channel,
-            "parameters": flat,
-            "exposure": own["exposure"].values / population,
-            "frequency": own["frequency"].values if suffix.endswith("rf") else None,
-            "binomial": _choice(spec, "decay", suffix, channel) == "binomial",
-            "saturates": _choice(spec, "saturation", suffix, channel) == "hill",
-        }
-
-    def outcome(job: Mapping[str, Any], rows: slice, exposure: NDArray[Any]) -> NDArray[Any]:
-        alpha, half, slope, beta = (values[rows] for values in job["parameters"])
-        weights = (1 - lags / window) ** (1 / alpha - 1) if job["binomial"] else alpha**lags
-        weights /= weights.sum(axis=1, keepdims=True)
-
-        def saturated(x: NDArray[Any]) -> NDArray[Any]:
-            return _hill(x, half, slope) if job["saturates"] else x
-
-        def carried(x: NDArray[Any]) -> NDArray[Any]:
-            lagged = _lagged(x, window, len(periods))
-            return np.asarray(
-                np.einsum("dl,lt->dt" if x.ndim == 1 else "dl,dlt->dt", weights, lagged)
-            )
-
-        total = np.zeros((len(alpha), len(periods)))
-        for geo, media in enumerate(exposure):
-            if job["frequency"] is not None:
-                response = carried(media * saturated(job["frequency"][geo]))
-            elif spec["hill_before_adstock"]:
-                response = carried(saturated(media))
-            else:
-                response = saturated(carried(media))
-            total += response * beta[:, [geo]] * units[geo]
-        return total
-
-    def piece(job: Mapping[str, Any]) -> Piece:
-        exposure, draws = job["exposure"], len(job["parameters"][0])
+    def piece(channel: _Channel) -> Piece:
         with np.errstate(all="ignore"):
-            on_air = exposure[exposure != 0]
-            exposure = exposure / (np.median(on_air) if on_air.size else 1)
-            starts = range(0, draws, _DRAWS_AT_ONCE)
-            parts = [outcome(job, slice(i, i + _DRAWS_AT_ONCE), exposure) for i in starts]
-        shape = (*(posterior.sizes[dim] for dim in SAMPLE_DIMS), -1)
-        return Piece(job["channel"], periods, np.concatenate(parts).reshape(shape))
+            parts = [channel.outcome(rows, window, units) for rows in batches]
+        return Piece(channel.name, periods, np.concatenate(parts).reshape(chains, draws, -1))
 
+    prepared = (_channel(posterior, data, spec, *channel) for channel in channels)
     with Progress("contributions", len(channels)) as progress:
-        for done in in_parallel(piece, (prepare(*channel) for channel in channels), ahead=0):
+        for done in in_parallel(piece, prepared, ahead=0):
             progress.advance()
             yield done

@@ -28,6 +28,7 @@ def _column_of(table: InputTable, channel: str) -> str:
 
 
 def inputs(table: InputTable, variables: Sequence[str]) -> Inputs:
+    table.require_periods()
     return Inputs(
         {name: table.numbers(_column_of(table, name)) for name in variables}, table.geos()
     )

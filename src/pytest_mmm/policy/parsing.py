@@ -77,7 +77,8 @@ def overridden(policy: Policy, group: str, arguments: Mapping[str, Any], where: 
 
 
 def anchored(location: str, folder: Path) -> str:
-    return location if "://" in location else str(folder / Path(location).expanduser())
+    # Path.expanduser raises on a name that only looks like a user's, such as ~$fit.nc.
+    return location if "://" in location else str(folder / os.path.expanduser(location))  # noqa: PTH111
 
 
 def read_policy(path: Path) -> Policy | None:

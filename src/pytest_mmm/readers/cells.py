@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,11 @@ def decimal_mark(columns: Iterable[Sequence[str]]) -> str | None:
 
 def numbers(cells: Sequence[str], table_mark: Callable[[], str | None]) -> NDArray[np.float64]:
     """`table_mark` settles a column that proves no decimal mark of its own."""
+    with suppress(ValueError):
+        plain = np.array(cells, float)
+        # Most columns are plain, and soon show that their points are no thousands separators.
+        if "." not in "".join(cells) or any(_marks(cell) == ["."] for cell in cells):
+            return plain
     places = {cell: position for position, cell in reversed(list(enumerate(cells)))}
     bare = {cell: _bare(cell) for cell in places if cell.lower() not in _MISSING}
     marks = {cell: _marks(text) for cell, text in bare.items()}

@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path, PurePath
 
 from pytest_mmm.errors import TraceError
+from pytest_mmm.policy.parsing import anchored
 from pytest_mmm.text import listing
 
 _SUFFIXES = re.compile(r"(?<=.)(\.(nc4?|netcdf|h5|zarr|binpb|csv))?(\.gz)?$", re.IGNORECASE)
@@ -61,7 +62,7 @@ def locate(pattern: str) -> list[Location]:
             return [Location((pattern,))]
         matches = _remote_matches(pattern)
     else:
-        path = Path(os.path.normpath(Path(pattern).expanduser().absolute()))
+        path = Path(os.path.normpath(anchored(pattern, Path.cwd())))
         # Brackets in the name of a real folder are not a pattern.
         root = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
         rest = str(path.relative_to(root))

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import os
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -19,18 +16,15 @@ from numpy.typing import NDArray
 from pytest_mmm.errors import EvidenceError, TraceError
 from pytest_mmm.files import read_text
 from pytest_mmm.policy.tables import TableFormat
-from pytest_mmm.readers import cells
+from pytest_mmm.readers import cells, csv_text
 from pytest_mmm.readers.base import reading
 from pytest_mmm.readers.locations import locate_one
 from pytest_mmm.readers.opening import fetch, optional, refuse_usual_mistakes
 from pytest_mmm.text import suggest
 
 MAX_MEGABYTES = 200
-MAX_CELLS = 20_000_000
 TIME_NAMES = ("date", "time", "week", "period", "day", "month", "ds")
 GEO_NAMES = ("geo", "geography", "region", "market", "dma", "state", "country")
-_SEPARATORS = ("\t", ";", "|", ",")
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\b.*", re.IGNORECASE)
 
 
 def _key(name: object) -> str:
@@ -121,6 +115,16 @@ class InputTable:
     def geos(self) -> NDArray[Any] | None:
         return None if self.geo_column is None else np.array(self.texts(self.geo_column))
 
+    def require_periods(self) -> None:
+        """A total or a note among dated rows would pass for an observation."""
+        periods = self.texts(self.date_column) if self.date_column else []
+        strays = [row for row, cell in enumerate(periods) if not any(map(str.isdigit, cell))]
+        if self.date_column and strays and 2 * len(strays) < len(periods):
+            cause = f"{periods[strays[0]][:40]!r} is not a date."
+            raise self._refuse(
+                self.date_column, cells.CellError(strays[0], cause, "Remove that row, or date it.")
+            )
+
     def dates(self) -> pd.DatetimeIndex | None:
         """Each row's date, or None where the periods are only numbered."""
         if self.date_column is None:
@@ -138,75 +142,10 @@ def _text(column: pd.Series[Any]) -> list[str]:
     return [cell.strip() if isinstance(cell, str) else str(cell) for cell in column.tolist()]
 
 
-def _separator(text: str) -> str:
-    """The one that cuts most lines into the same number of fields."""
-    lines = [line for line in text[:200_000].splitlines()[:60] if line.strip()]
-
-    def agreement(separator: str) -> int:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator))
-        return max((times for width, times in widths.items() if width > 1), default=0)
-
-    # Decimal commas also cut lines evenly, so the comma yields to any rival that nearly ties.
-    return max(_SEPARATORS, key=lambda s: agreement(s) * (1 if s == "," else 1.2) + (s == ",") / 99)
-
-
-def _parse_csv(text: str, label: str) -> pd.DataFrame:
-    reader = csv.reader(io.StringIO(text), delimiter=_separator(text), skipinitialspace=True)
-    rows = {}
-    for row in reader:
-        if any(cell.strip() for cell in row) and not re.match(r"#(?!\w)|sep=", row[0]):
-            rows[reader.line_num] = [cell.strip() for cell in row]
-
-    def has_values(row: list[str]) -> bool:
-        return cells.mostly_numbers(row) or sum(map(cells.is_number, row)) > 1
-
-    def filled(row: list[str]) -> int:
-        return sum(map(bool, row))
-
-    widths = Counter(map(filled, rows.values())).most_common(1)
-    # Titles above the header and notes below the data fill fewer cells than the data do.
-    full = [line for line, row in rows.items() if 2 * filled(row) > widths[0][0]]
-    start = next((line for line in full if has_values(rows[line])), None)
-    above = [line for line in full if start is not None and line < start]
-    if start is None and len(full) > 1:
-        above = full[:1]
-    if not above:
-        cause = f"{label} has no row of column names followed by rows of values."
-        raise TraceError(cause, "Export the model's inputs with a header row.")
-    header_line = max(above, key=lambda line: (filled(rows[line]), -line))
-    header = rows[header_line]
-    body = {
-        line: row
-        for line, row in rows.items()
-        if line > header_line
-        and (line <= full[-1] or has_values(row) or cells.look_like_dates(row[:1]))
-        and row != header
-        and not (line == full[-1] and _TOTAL.fullmatch(row[0]))
-    }
-    for line in list(body)[:1]:
-        is_units = not any(cells.is_number(c) or cells.look_like_dates([c]) for c in body[line])
-        if is_units and start is not None:
-            del body[line]
-    for line, row in body.items():
-        if any(row[len(header) :]):
-            cause = f"{label}, row {line}: {len(row)} values under {len(header)} column names."
-            raise TraceError(cause, "Quote the values that hold the separator.")
-    if len(body) * len(header) > MAX_CELLS:
-        raise TraceError(
-            f"{label} has over {MAX_CELLS:,} cells.", "Export only the model's inputs."
-        )
-    padded = [(row + [""] * len(header))[: len(header)] for row in body.values()]
-    frame = pd.DataFrame(padded, index=list(body), columns=header, dtype=object)
-    return frame.loc[:, [bool(name) and not name.startswith("Unnamed: ") for name in header]]
-
-
 def _parse_parquet(path: Path, label: str) -> pd.DataFrame:
     parquet = optional("pyarrow.parquet", "parquet", f"{label} is a Parquet file")
     size = parquet.read_metadata(path)
-    if size.num_rows * size.num_columns > MAX_CELLS:
-        raise TraceError(
-            f"{label} has over {MAX_CELLS:,} cells.", "Export only the model's inputs."
-        )
+    csv_text.require_size(size.num_rows * size.num_columns, label)
     return pd.read_parquet(path)
 
 
@@ -223,7 +162,7 @@ def read_table(source: Any, style: TableFormat) -> InputTable:
             if stored.head.startswith(b"PAR1"):
                 frame = _parse_parquet(stored.path, label)
             else:
-                frame = _parse_csv(read_text(stored.path, MAX_MEGABYTES), label)
+                frame = csv_text.parse(read_text(stored.path, MAX_MEGABYTES), label)
     else:
         frame, label = pd.DataFrame(source), "the table"
     if any(name is not None and name not in frame.columns for name in frame.index.names):
