@@ -213,3 +213,21 @@ def test_only_a_tiny_p_is_shown_as_a_bound():
     result = run_gate(linear_fit(effects={"tv": (2, 0.1), "search": (0.1, 0.1)}))
     assert "p is under 0.0001" in found(result, "robustness.data_evidence", "tv").message
     assert "p is 0.3" in found(result, "robustness.data_evidence", "search").message
+
+
+@pytest.mark.parametrize(("true_t", "status"), [(0, "fail"), (2.5, "pass")])
+def test_the_narrow_prior_of_a_mean_over_many_geos_neither_hides_nor_makes_an_effect(
+    true_t, status
+):
+    rng, dims = np.random.default_rng(0), (*SAMPLES, "geo")
+    estimates = rng.normal(true_t, 1, 40)
+    draws = stats.truncnorm(-estimates, np.inf, estimates).rvs((4, 200, 40), random_state=rng)
+    groups = {
+        "posterior": xr.Dataset({"beta_tv": (dims, draws)}),
+        "prior": xr.Dataset({"beta_tv": (dims, abs(rng.normal(0, 30, (1, 1000, 40))))}),
+    }
+    policy = {"model": {"channels": ["tv"], "n_obs": 40 * 104}}
+    assert judge(groups, "robustness.data_evidence", "tv", policy).status == status
+    assert row(groups, policy=policy).data_t_value == pytest.approx(
+        estimates.sum() / 40**0.5, abs=2.5
+    )

@@ -13,7 +13,7 @@ from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.findings import Record
 from pytest_mmm.kernels import Array
 from pytest_mmm.kernels.convergence import MIN_DRAWS, Convergence
-from pytest_mmm.kernels.evidence import MIN_PRIOR_DRAWS, data_evidence
+from pytest_mmm.kernels.evidence import MIN_PRIOR_DRAWS, evidence_of_mean
 from pytest_mmm.kernels.sensitivity import partial_r2_from_t, robustness_value
 from pytest_mmm.layouts.base import Effect
 from pytest_mmm.policy.limits import PRIOR_DOMINATED_CONTRACTION, UNTRUSTED_RHAT, RobustnessLimits
@@ -130,9 +130,10 @@ def _distrust(draws: Array, convergence: np.void) -> str | None:
     return None
 
 
-def _measure_one(draws: Array, prior: Array, convergence: np.void) -> Measured:
+def _measure_one(effect: Effect, before: Effect | None, convergence: np.void) -> Measured:
+    draws, prior = effect.draws, before.draws if before else np.empty(0)
     reason = _distrust(draws, convergence)
-    measured = Measured(reason=reason, remedy=reason and CURE_SAMPLER)
+    measured = Measured(effect.name, reason=reason, remedy=reason and CURE_SAMPLER)
     if not convergence["is_finite"]:
         return measured
     if convergence["is_fixed"]:
@@ -149,7 +150,11 @@ def _measure_one(draws: Array, prior: Array, convergence: np.void) -> Measured:
     measured = replace(measured, prior_contraction=contraction, prior_shift=shift)
     if prior.size < MIN_PRIOR_DRAWS:
         return measured
-    evidence = data_evidence(draws, prior, np.fmin(convergence["ess_bulk"], draws.size))
+    geos = [
+        (own, before.geos[geo]) for geo, own in effect.geos.items() if before and geo in before.geos
+    ]
+    size = np.fmin(convergence["ess_bulk"], draws.size)
+    evidence = evidence_of_mean(draws, prior, geos if len(geos) == len(effect.geos) else [], size)
     return replace(measured, data_t_value=evidence.t_value, one_sided=evidence.one_sided)
 
 
@@ -159,18 +164,19 @@ def _measure(trace: Trace, channel: str, per_geo: bool) -> list[Measured]:
         hint = suggest(channel, posterior) or "Declare effect in [tool.mmm.model]."
         return [Measured(reason=f"The posterior has no effect for {channel!r}.", remedy=hint)]
     effect, prior = posterior[channel], priors.get(channel)
-    draws = np.atleast_3d(effect.draws)
-    convergence, _ = Convergence(*draws.shape[:2], mcse=False, rows=min(32, draws.shape[2]))(draws)
-    by_geo = {}
-    if prior is not None:
-        by_geo = dict(zip(prior.geos or [None], np.atleast_3d(prior.draws).T, strict=True))
+    parts: dict[str | None, tuple[Effect, Effect | None]] = {None: (effect, prior)}
+    if per_geo and effect.geos:
+        before = {
+            geo: Effect(effect.name, draws) for geo, draws in (prior.geos if prior else {}).items()
+        }
+        parts = {
+            geo: (Effect(effect.name, draws), before.get(geo)) for geo, draws in effect.geos.items()
+        }
+    draws = np.stack([part.draws for part, _ in parts.values()], axis=2)
+    convergence, _ = Convergence(*draws.shape[:2], mcse=False, rows=min(32, len(parts)))(draws)
     return [
-        replace(
-            _measure_one(draws[:, :, i], by_geo.get(geo, np.empty(0)), convergence[i]),
-            effect=effect.name,
-            geo=geo,
-        )
-        for i, geo in enumerate(effect.geos or [None])
+        replace(_measure_one(*pair, row), geo=geo)
+        for (geo, pair), row in zip(parts.items(), convergence, strict=True)
     ]
 
 

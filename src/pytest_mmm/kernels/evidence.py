@@ -8,6 +8,7 @@ times that density, has the posterior's mean and variance. b / s is then the dat
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -160,3 +161,30 @@ def data_evidence(posterior: Array, prior: Array, effective_draws: float) -> Evi
     t_values = (slope + precision * mean / sd) / np.sqrt(precision)
     # Where the draws leave the prior's family open, the least flattering one speaks.
     return Evidence(sign * float(t_values.min() if mean > 0 else t_values.max()), one_signed)
+
+
+def evidence_of_mean(
+    posterior: Array, prior: Array, parts: Sequence[tuple[Array, Array]], effective_draws: float
+) -> Evidence:
+    """As `data_evidence`, for an effect that is the mean of (posterior, prior) parts.
+
+    The mean of independent priors is so narrow that a posterior may lie far beyond its draws,
+    where no fitted density can be trusted. Each part's own prior does cover its posterior.
+    """
+    whole, sd = data_evidence(posterior, prior, effective_draws), posterior.std()
+    prior_hardly_matters = abs((whole.t_value or 0) * sd - posterior.mean()) < 0.05 * abs(
+        posterior.mean()
+    )
+    if len(parts) < 2 or prior_hardly_matters:
+        return whole
+    parts = [(own, before[np.isfinite(before)]) for own, before in parts]
+    if not prior.var() < 2 * sum(before.var() for _, before in parts) / len(parts) ** 2:
+        return whole
+    found = [
+        (own.std(), data_evidence(own, before, effective_draws).t_value)
+        for own, before in parts
+        if np.ptp(own) and np.ptp(before)
+    ]
+    weighted = [spread * t_value for spread, t_value in found if t_value is not None]
+    # Under flat priors, this is the posterior's own mean / sd.
+    return Evidence(float(sum(weighted) / len(parts) / sd) if weighted else None, whole.one_sided)

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Effect:
-    """One channel's effect as (chain, draw), or (chain, draw, geo) where `geos` labels them."""
+    """One channel's effect as (chain, draw), and each geo's, of which it is the mean."""
 
     name: str
     draws: NDArray[Any]
-    geos: tuple[str, ...] = ()
+    geos: dict[str, NDArray[Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -18,6 +19,8 @@ from pytest_mmm.layouts.labels import is_dated, labels_of, names_of
 from pytest_mmm.readers.table import TIME_NAMES
 
 PLACEHOLDER = "{channel}"
+# Values by geo beyond this many are averaged, so that memory stays bounded.
+MAX_KEPT = 25_000_000
 
 
 def is_sampled(variable: Dimensioned) -> bool:
@@ -67,45 +70,45 @@ def channel_positions(
     return dict(zip(channels, np.argsort(labels_of(variable, dim)).tolist(), strict=True))
 
 
-def _reduced(
-    variable: xr.DataArray, channel: Hashable, per_geo: bool
-) -> tuple[xr.DataArray, tuple[str, ...]]:
-    """Averaged over dates, and over geos unless they are judged apart."""
+def _by_geo(variable: xr.DataArray, channel: Hashable) -> tuple[NDArray[Any], list[str]]:
+    """Averaged over dates, as (channel, geo, chain, draw), and the geos' names if there are any."""
     others = [dim for dim in cell_dims(variable) if dim != channel]
-    places = [
-        dim
-        for dim in others
-        if per_geo and str(dim).lower() not in TIME_NAMES and not is_dated(labels_of(variable, dim))
-    ]
-    places.sort(key=str)
-    geos = map("/".join, itertools.product(*(names_of(variable, dim) for dim in places)))
+    timeless = (
+        d
+        for d in others
+        if str(d).lower() not in TIME_NAMES and not is_dated(labels_of(variable, d))
+    )
+    places = sorted(timeless, key=str)
+    if (
+        math.prod(n for dim, n in variable.sizes.items() if dim in places or dim not in others)
+        > MAX_KEPT
+    ):
+        places = []
+    geos = list(map("/".join, itertools.product(*(names_of(variable, dim) for dim in places))))
     mean = average(variable, [dim for dim in others if dim not in places])
-    return mean.transpose(..., *SAMPLE_DIMS, *places), tuple(geos) if places else ()
+    values = mean.transpose(..., *places, *SAMPLE_DIMS).values
+    return values.reshape(-1, len(geos), *values.shape[-2:]), geos if places else []
 
 
-def _effect(name: str, draws: xr.DataArray | NDArray[Any], geos: tuple[str, ...]) -> Effect:
-    values = np.asarray(draws)
-    return Effect(name, values.reshape(*values.shape[:2], -1) if geos else values, geos)
+def _effect(name: str, draws: NDArray[Any], geos: Sequence[str]) -> Effect:
+    with np.errstate(all="ignore"):
+        return Effect(name, draws.mean(axis=0), dict(zip(geos, draws, strict=False)))
 
 
-def from_vector(
-    variable: xr.DataArray, channels: Sequence[str], name: str, per_geo: bool
-) -> dict[str, Effect]:
+def from_vector(variable: xr.DataArray, channels: Sequence[str], name: str) -> dict[str, Effect]:
     if not is_sampled(variable):
         return {}
     dim = channel_dim(variable, channels)
-    mean, geos = _reduced(variable, dim, per_geo)
-    values = mean.values
+    values, geos = _by_geo(variable, dim)
     positions = channel_positions(variable, dim, channels)
     return {channel: _effect(name, values[i], geos) for channel, i in positions.items()}
 
 
-def from_pattern(
-    group: xr.Dataset, pattern: str, channels: Sequence[str], per_geo: bool
-) -> dict[str, Effect]:
-    names = {channel: pattern.replace(PLACEHOLDER, channel) for channel in channels}
-    return {
-        channel: _effect(name, *_reduced(group[name], None, per_geo))
-        for channel, name in names.items()
-        if name in group.data_vars and is_sampled(group[name])
-    }
+def from_pattern(group: xr.Dataset, pattern: str, channels: Sequence[str]) -> dict[str, Effect]:
+    found = {}
+    for channel in channels:
+        name = pattern.replace(PLACEHOLDER, channel)
+        if name in group.data_vars and is_sampled(group.variables[name]):
+            values, geos = _by_geo(group[name], None)
+            found[channel] = _effect(name, values[0], geos)
+    return found

@@ -142,7 +142,7 @@ class PyMCMarketing(Layout):
         else:
             name, variable = RESPONSE, self._response(group, self._data.mean_spend)
         if variable is not None:
-            return effects.from_vector(variable, self.all_channels, name, per_geo)
+            return effects.from_vector(variable, self.all_channels, name)
         if group is not self.posterior:
             return {}
         needs = [variable for variable, _ in self._parameters.values()] or [CONTRIBUTION]
@@ -171,9 +171,7 @@ class PyMCMarketing(Layout):
         linear = not self._has_log_link
         name = RESPONSE if linear else f"log {RESPONSE}"
         response = response * self.scaling().scale if linear else response
-        return Comparable(
-            effects.from_vector(response, self.all_channels, name, False), linear, spend
-        )
+        return Comparable(effects.from_vector(response, self.all_channels, name), linear, spend)
 
     def scaling(self) -> Scaling:
         return Scaling(self._data.scale("target_scale"))
