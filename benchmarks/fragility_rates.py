@@ -58,7 +58,27 @@ def share_passed(prior, error, effect, channels, rng):
         k: xr.Dataset({"beta": (("channel", "chain", "draw"), v)}, {"channel": names})
         for k, v in draws.items()
     }
-    model = {"effect": "beta", "n_controls": 0, "n_obs": channels + 98}
+    return gated(groups, channels, n_obs=channels + 98)
+
+
+def share_passed_in_panel(geos, effect, channels, rng):
+    """Independent half-normal priors, and 104 weeks for each geo."""
+    dims, labels = (
+        ("chain", "draw", "geo", "channel"),
+        {"channel": [f"c{i}" for i in range(channels)]},
+    )
+    estimates = rng.normal(effect, 1, (geos, channels))
+    below = stats.norm.cdf(-estimates)
+    draws = {
+        "posterior": estimates + stats.norm.ppf(rng.uniform(below, 1, (4, 250, geos, channels))),
+        "prior": abs(rng.normal(0, 30, (1, 500, geos, channels))),
+    }
+    groups = {name: xr.Dataset({"beta": (dims, values)}, labels) for name, values in draws.items()}
+    return gated(groups, channels, n_obs=channels + 104 * geos)
+
+
+def gated(groups, channels, n_obs):
+    model = {"effect": "beta", "n_controls": 0, "n_obs": n_obs}
     findings = run_gate(groups, {"enforce": ["robustness"], "model": model}).findings
     return 1 - len({finding.subject for finding in findings if finding.blocks}) / channels
 
@@ -69,6 +89,10 @@ def main(channels=1000, seed=0):
     for name, prior in PRIORS.items():
         shares = (share_passed(*prior, effect, channels, rng) for effect in TRUTHS.values())
         print(f"| {name} |", " | ".join(f"{share:.1%}" for share in shares), "|")
+    print("\n| Geos | no effect | effect of 2 errors in each geo |\n|--:|--:|--:|")
+    for geos in (3, 10, 40):
+        shares = (share_passed_in_panel(geos, effect, channels // 5, rng) for effect in (0, 2))
+        print(f"| {geos} |", " | ".join(f"{share:.1%}" for share in shares), "|")
 
 
 if __name__ == "__main__":
