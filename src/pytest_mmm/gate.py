@@ -137,6 +137,8 @@ def _trace_result(outcomes: Sequence[Outcome], expected: Collection[str]) -> Tra
         if outcome.report:
             reports.setdefault(outcome.group, []).append(outcome.report)
     checked = {outcome.group for outcome in outcomes if outcome.enforced}
+    if outcomes[0].findings[0].check == UNREADABLE:
+        checked.update(expected)
     return TraceResult(
         info=replace(outcomes[0].trace, assumptions=tuple(assumed)),
         findings=tuple(dict.fromkeys(f for outcome in outcomes for f in outcome.findings)),

@@ -90,17 +90,32 @@ def test_groups_that_no_check_needs_stay_unopened(groups, tmp_path, monkeypatch)
     assert "warmup_posterior" not in opened
 
 
+class Model:
+    """Shaped like PyMC-Marketing's."""
+
+    def __init__(self, idata):
+        self.idata, self.scalers = idata, xr.Dataset()
+
+    @property
+    def posterior(self):
+        if self.idata is None:
+            raise RuntimeError("not fitted")
+        return self.idata["posterior"]
+
+
+def test_an_object_that_only_holds_groups(groups):
+    assert same(SimpleNamespace(**groups), groups)
+
+
 def test_objects_in_memory():
     groups = read(HEALTHY)
     tree = xr.DataTree.from_dict(groups)
     own = to_arviz({k: v for k, v in groups.items() if k != "/"}, groups["/"].attrs)
-    for source in (groups, tree, own, SimpleNamespace(idata=own)):
+    for source in (groups, tree, own, Model(groups)):
         assert same(source, HEALTHY)
 
 
-@pytest.mark.parametrize(
-    "source", [SimpleNamespace(idata=None), SimpleNamespace(_trace=None), xr.DataTree(), {}]
-)
+@pytest.mark.parametrize("source", [Model(None), SimpleNamespace(_trace=None), xr.DataTree(), {}])
 def test_an_unfitted_model_is_told_to_fit(source):
     with pytest.raises(TraceError, match="Fit the model first"):
         Diagnostics(source)

@@ -42,14 +42,16 @@ def mmm_read(source: Any) -> Fit | None:
     if isinstance(source, Mapping) and all(isinstance(v, xr.Dataset) for v in source.values()):
         groups = {name.strip("/"): data for name, data in source.items()}
         return Fit(groups, groups.pop("", xr.Dataset()).attrs)
-    if isinstance(getattr(source, "posterior", None), xr.Dataset):
-        return Fit({k: v for k, v in vars(source).items() if isinstance(v, xr.Dataset)})
     if hasattr(source, "idata"):  # PyMC-Marketing
         return fit_of(source, "idata")
     if hasattr(source, "runset"):  # CmdStanPy
         return open_fit(Location(tuple(source.runset.csv_files)))
     if hasattr(source, "get_extra_fields"):  # NumPyro
         return open_fit(import_arviz().from_numpyro(source))
+    # Not getattr: a model's own `posterior` is a property, which raises until it is fitted.
+    held = {k: v for k, v in getattr(source, "__dict__", {}).items() if isinstance(v, xr.Dataset)}
+    if "posterior" in held:
+        return Fit(held)
     return None
 
 
