@@ -5,6 +5,7 @@ from scipy import stats
 from synthetic import SAMPLES, blocked, found, judge, linear_fit, save
 
 from pytest_mmm import Diagnostics, robustness_value, run_gate
+from pytest_mmm.layouts import effects
 
 
 def row(groups, channel="tv", policy=None, **limits):
@@ -166,7 +167,9 @@ def test_a_vector_is_matched_by_label_or_else_by_position():
     )
 
 
-def test_geos_are_averaged_or_judged_apart(groups):
+@pytest.mark.parametrize("room", [1, effects.MAX_KEPT])
+def test_geos_are_averaged_or_judged_apart(groups, monkeypatch, room):
+    monkeypatch.setattr(effects, "MAX_KEPT", room)
     rng, labels = np.random.default_rng(0), {"geo": ["north", "south"], "channel": ["tv"]}
     dims = (*SAMPLES, "geo", "channel")
     draws = rng.normal([[2], [0]], 0.1, (4, 400, 2, 1))

@@ -166,3 +166,19 @@ def test_an_mmm_framework_folder_without_a_trace(tmp_path):
     (folder / "trace.nc.gz").unlink()
     with pytest.raises(TraceError, match="with no trace"):
         load_trace(folder)
+
+
+def test_mmm_frameworks_flat_panel_is_summed_and_screened_by_geo():
+    fit = load_trace(FITS / "mmm_framework").fit
+    groups, data = dict(fit.groups), table(20, ["north", "south"])
+    groups["constant_data"] = groups["constant_data"].assign(
+        time_idx=("obs", np.tile(np.arange(20), 2)), geo_idx=("obs", np.repeat([0, 1], 20))
+    )
+    model = SimpleNamespace(_trace=groups, **fit.attrs["mmm_framework"])
+    totals = groups["posterior"]["channel_contributions"].sum("obs").mean(["chain", "draw"])
+    expected = totals.values * model.y_std / data[["tv", "search"]].sum()
+    assert returns(model, data=data) == pytest.approx(expected.to_dict())
+    assert Diagnostics(model).design_report().screening == "within geo"
+    lax = {"mcmc": {"rhat_threshold": 2, "ess_threshold": 1, "max_divergences": 99}}
+    report = run_gate(model, lax, data=data, baseline=model).traces[0].reports["regression"]
+    assert report["shared_periods"] == 20

@@ -83,7 +83,7 @@ class Layout:
 
     def find_effects(self, group: xr.Dataset, per_geo: bool) -> dict[str, Effect]:
         """Each channel's effect in the posterior or the prior. Those not found are left out."""
-        return effects.from_pattern(group, COEFFICIENTS, self.channels)
+        return effects.from_pattern(group, COEFFICIENTS, self.channels, per_geo)
 
     def find_prior(self) -> xr.Dataset:
         return self.fit.group("prior")
@@ -226,11 +226,11 @@ class Layout:
         if name is None:
             return self.find_effects(group, per_geo)
         if effects.PLACEHOLDER in name:
-            return effects.from_pattern(group, name, self.channels)
+            return effects.from_pattern(group, name, self.channels, per_geo)
         if group is not self.posterior and not (name in group and effects.is_sampled(group[name])):
             return {}
         self.variable(name, "effect")
-        return effects.from_vector(group[name], self.all_channels, name)
+        return effects.from_vector(group[name], self.all_channels, name, per_geo)
 
     def inputs(
         self, variables: Sequence[str] | None = None, table: InputTable | None = None

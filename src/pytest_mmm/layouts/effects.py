@@ -19,7 +19,7 @@ from pytest_mmm.layouts.labels import is_dated, labels_of, names_of
 from pytest_mmm.readers.table import TIME_NAMES
 
 PLACEHOLDER = "{channel}"
-# Values by geo beyond this many are averaged, so that memory stays bounded.
+# Values by geo beyond this many are averaged to bound memory, unless geos are judged apart.
 MAX_KEPT = 25_000_000
 
 
@@ -70,7 +70,9 @@ def channel_positions(
     return dict(zip(channels, np.argsort(labels_of(variable, dim)).tolist(), strict=True))
 
 
-def _by_geo(variable: xr.DataArray, channel: Hashable) -> tuple[NDArray[Any], list[str]]:
+def _by_geo(
+    variable: xr.DataArray, channel: Hashable, per_geo: bool
+) -> tuple[NDArray[Any], list[str]]:
     """Averaged over dates, as (channel, geo, chain, draw), and the geos' names if there are any."""
     others = [dim for dim in cell_dims(variable) if dim != channel]
     timeless = (
@@ -79,10 +81,8 @@ def _by_geo(variable: xr.DataArray, channel: Hashable) -> tuple[NDArray[Any], li
         if str(d).lower() not in TIME_NAMES and not is_dated(labels_of(variable, d))
     )
     places = sorted(timeless, key=str)
-    if (
-        math.prod(n for dim, n in variable.sizes.items() if dim in places or dim not in others)
-        > MAX_KEPT
-    ):
+    kept = math.prod(n for dim, n in variable.sizes.items() if dim in places or dim not in others)
+    if kept > MAX_KEPT and not per_geo:
         places = []
     geos = list(map("/".join, itertools.product(*(names_of(variable, dim) for dim in places))))
     mean = average(variable, [dim for dim in others if dim not in places])
@@ -95,20 +95,24 @@ def _effect(name: str, draws: NDArray[Any], geos: Sequence[str]) -> Effect:
         return Effect(name, draws.mean(axis=0), dict(zip(geos, draws, strict=False)))
 
 
-def from_vector(variable: xr.DataArray, channels: Sequence[str], name: str) -> dict[str, Effect]:
+def from_vector(
+    variable: xr.DataArray, channels: Sequence[str], name: str, per_geo: bool = False
+) -> dict[str, Effect]:
     if not is_sampled(variable):
         return {}
     dim = channel_dim(variable, channels)
-    values, geos = _by_geo(variable, dim)
+    values, geos = _by_geo(variable, dim, per_geo)
     positions = channel_positions(variable, dim, channels)
     return {channel: _effect(name, values[i], geos) for channel, i in positions.items()}
 
 
-def from_pattern(group: xr.Dataset, pattern: str, channels: Sequence[str]) -> dict[str, Effect]:
+def from_pattern(
+    group: xr.Dataset, pattern: str, channels: Sequence[str], per_geo: bool
+) -> dict[str, Effect]:
     found = {}
     for channel in channels:
         name = pattern.replace(PLACEHOLDER, channel)
         if name in group.data_vars and is_sampled(group.variables[name]):
-            values, geos = _by_geo(group[name], None)
+            values, geos = _by_geo(group[name], None, per_geo)
             found[channel] = _effect(name, values[0], geos)
     return found

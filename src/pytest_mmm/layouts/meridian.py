@@ -98,7 +98,7 @@ class Meridian(Layout):
             # beta_m is a logarithm in geo models. Each geo's own coefficient never is.
             name = f"beta_g{suffix}" if per_geo or carrier is None else carrier
             if name in group:
-                found |= effects.from_vector(group[name], channels, name)
+                found |= effects.from_vector(group[name], channels, name, per_geo)
         return found
 
     def stated_roi(self) -> dict[str, Effect]:

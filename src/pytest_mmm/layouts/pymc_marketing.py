@@ -142,7 +142,7 @@ class PyMCMarketing(Layout):
         else:
             name, variable = RESPONSE, self._response(group, self._data.mean_spend)
         if variable is not None:
-            return effects.from_vector(variable, self.all_channels, name)
+            return effects.from_vector(variable, self.all_channels, name, per_geo)
         if group is not self.posterior:
             return {}
         needs = [variable for variable, _ in self._parameters.values()] or [CONTRIBUTION]
