@@ -42,7 +42,12 @@ def test_runs_without_adaptation(name):
 def test_folder_glob_and_cmdstanpy_agree(run):
     (run / "data.csv").write_text("date,sales\n")
     files = [str(path) for path in sorted(run.glob("mmm_*"))]
-    sources = (run, run / "mmm_*.csv", SimpleNamespace(runset=SimpleNamespace(csv_files=files)))
+    sources = (
+        run,
+        run / "mmm_*.csv",
+        SimpleNamespace(csv_files=files),
+        SimpleNamespace(runset=SimpleNamespace(csv_files=files)),
+    )
     assert len({Diagnostics(source).mcmc_report() for source in sources}) == 1
 
 

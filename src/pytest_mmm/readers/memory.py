@@ -44,8 +44,9 @@ def mmm_read(source: Any) -> Fit | None:
         return Fit(groups, groups.pop("", xr.Dataset()).attrs)
     if hasattr(source, "idata"):  # PyMC-Marketing
         return fit_of(source, "idata")
-    if hasattr(source, "runset"):  # CmdStanPy
-        return open_fit(Location(tuple(source.runset.csv_files)))
+    # CmdStanPy 1.x keeps its files in `runset`.
+    if files := getattr(getattr(source, "runset", source), "csv_files", None):
+        return open_fit(Location(tuple(map(str, files))))
     if hasattr(source, "get_extra_fields"):  # NumPyro
         return open_fit(import_arviz().from_numpyro(source))
     # Not getattr: a model's own `posterior` is a property, which raises until it is fitted.
