@@ -46,6 +46,7 @@ class Project:
         result.text = " ".join(f"{result.stdout.str()} {result.stderr.str()}".split())
         assert "Traceback" not in result.text
         assert "INTERNALERROR" not in result.text
+        assert "During handling" not in result.text
         return result
 
     @property

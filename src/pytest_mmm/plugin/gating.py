@@ -61,7 +61,7 @@ def _conclude(item: pytest.Item, outcomes: list[Outcome]) -> None:
     ]
     texts = dict.fromkeys(terminal.failure(o.findings, o.trace.name, text_width()) for o in blocked)
     if texts:
-        raise GateFailure("\n".join(texts))
+        raise GateFailure("\n".join(texts)) from None
 
 
 def gate_marked(run: Run, item: pytest.Item, groups: Mapping[str, object]) -> None:
