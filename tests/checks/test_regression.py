@@ -319,3 +319,12 @@ def test_the_widening_limit_is_inclusive(accept):
     widening = found(compare(*wider), "regression.uncertainty", "tv").value
     result = compare(*wider, regression={"max_widening": widening})
     assert found(result, "regression.uncertainty", "tv").status == "pass"
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda p: p.where(p.draw != 3), lambda p: p.isel(date=slice(1, None))]
+)
+def test_predictions_that_cannot_be_scored_are_not_skipped(accept, groups, damage):
+    compare, broken = accept(with_predictions(groups)), with_predictions(groups)
+    broken["posterior_predictive"] = damage(broken["posterior_predictive"])
+    assert blocked(compare(broken)) == {("regression.predictive", None)}

@@ -9,10 +9,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from pytest_mmm.checks.base import Check, Context, verdict
 from pytest_mmm.diagnostics import baseline, regression, snapshot
 from pytest_mmm.diagnostics.baseline import Snapshot
 from pytest_mmm.diagnostics.overlap import ACCEPT
+from pytest_mmm.diagnostics.predictive import scored
 from pytest_mmm.diagnostics.regression import ChannelChange, RegressionReport
 from pytest_mmm.errors import EvidenceError, MissingEvidence, PolicyError
 from pytest_mmm.findings import Finding
@@ -150,7 +153,11 @@ def channels(context: Context) -> Iterator[Finding]:
 
 
 def predictive(context: Context) -> Iterator[Finding]:
-    _, report = _comparison(context)
+    accepted, report = _comparison(context)
+    # Predictions that are there but broken are not the missing evidence that skips this check.
+    if accepted.crps_by_period and not np.isfinite(scored(context.trace).crps).all():
+        cause = "Some observations or their predictions are NaN or infinite, so CRPS is unknown."
+        raise EvidenceError(cause, "Sample the predictions again, or leave those rows out of both.")
     old, new, limits = report.old_crps, report.new_crps, context.policy.regression
     if old is None or new is None:
         raise MissingEvidence("The fits don't both have predictions of the same observations.")
