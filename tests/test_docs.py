@@ -15,7 +15,7 @@ from synthetic import FAILING, ROOT
 
 import pytest_mmm
 from pytest_mmm import load_policy, plugin, render, run_gate
-from pytest_mmm.checks.base import checks_by_group
+from pytest_mmm.groups.base import checks_by_group
 from pytest_mmm.plugin import markers, options
 
 PAGES = {

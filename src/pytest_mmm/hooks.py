@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from pytest_mmm.checks.base import Check
-    from pytest_mmm.layouts.declared import Layout
-    from pytest_mmm.readers.base import Fit
+    from pytest_mmm.groups.base import Check
+    from pytest_mmm.io.base import Fit
+    from pytest_mmm.model.layout import Layout
 
 PROJECT = "pytest_mmm"
 HOOK_NAMES = ("mmm_read", "mmm_layout", "mmm_checks")

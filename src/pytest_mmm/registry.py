@@ -11,13 +11,14 @@ from pytest_mmm import hooks
 
 # pluggy asks the last registered first, so the most general come first here.
 BUILT_IN = (
+    *(f"io.{n}" for n in ("memory", "netcdf", "zarr")),
+    *(f"libraries.{n}.reader" for n in ("stan", "meridian", "mmm_framework")),
+    "model.layout",
+    *(f"libraries.{n}.layout" for n in ("pymc_marketing", "meridian", "mmm_framework")),
     *(
-        f"readers.{n}"
-        for n in ("memory", "netcdf", "zarr", "stan_csv", "meridian", "mmm_framework")
+        f"groups.{n}.checks"
+        for n in ("mcmc", "robustness", "design", "predictive", "plausibility", "regression")
     ),
-    *(f"layouts.{n}" for n in ("declared", "pymc_marketing", "meridian", "mmm_framework")),
-    *(f"checks.{n}" for n in ("mcmc", "robustness", "design", "predictive", "plausibility")),
-    "checks.regression",
 )
 
 

@@ -142,7 +142,7 @@ def test_unchecked_default_groups_are_named(project):
 
 
 def test_fixtures_share_one_load_and_one_computation(project, monkeypatch):
-    from pytest_mmm.diagnostics import quantities
+    from pytest_mmm.groups.mcmc import quantities
 
     calls, real = [], quantities._converge
     monkeypatch.setattr(quantities, "_converge", lambda *a: calls.append(1) or real(*a))

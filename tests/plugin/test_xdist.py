@@ -1,5 +1,5 @@
 COUNTING = """
-from pytest_mmm.diagnostics import quantities
+from pytest_mmm.groups.mcmc import quantities
 real = quantities._converge
 def counted(*arguments):
     with open("computed", "a") as log:

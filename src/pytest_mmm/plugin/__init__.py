@@ -11,10 +11,10 @@ import pytest
 from pytest_mmm.plugin import markers, options, startup
 
 if TYPE_CHECKING:
-    from pytest_mmm.diagnostics.api import Diagnostics
+    from pytest_mmm.groups.diagnostics import Diagnostics
+    from pytest_mmm.model.trace import Trace
     from pytest_mmm.plugin.run import Run
     from pytest_mmm.policy.tables import Policy
-    from pytest_mmm.trace import Trace
 
 RUN = pytest.StashKey["Run"]()
 PER_TRACE = {"mmm_trace", "mmm_channel"}
@@ -137,7 +137,7 @@ def mmm_idata(mmm_trace: Trace) -> Any:
 @pytest.fixture
 def mmm_diagnostics(mmm_trace: Trace) -> Diagnostics:
     """The trace's summaries and reports."""
-    from pytest_mmm.diagnostics.api import Diagnostics
+    from pytest_mmm.groups.diagnostics import Diagnostics
 
     return Diagnostics(mmm_trace)
 

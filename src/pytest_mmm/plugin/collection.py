@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_mmm import gate
+from pytest_mmm.engine import gate
 from pytest_mmm.errors import MmmError, PolicyError
 from pytest_mmm.plugin import markers, targets
 from pytest_mmm.plugin.activation import usage_errors

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_mmm import gate
+from pytest_mmm.engine import gate
 from pytest_mmm.errors import GateFailure, MmmError, PolicyError
 from pytest_mmm.findings import Outcome, TraceInfo
+from pytest_mmm.model.trace import Trace
 from pytest_mmm.plugin import markers, targets
 from pytest_mmm.plugin.sources import Target
 from pytest_mmm.policy.tables import Policy
 from pytest_mmm.reporters import formats, terminal
-from pytest_mmm.trace import Trace
 
 if TYPE_CHECKING:
     from pytest_mmm.plugin.run import Run

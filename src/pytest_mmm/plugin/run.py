@@ -12,17 +12,18 @@ from typing import Any
 import msgspec
 import pytest
 
-from pytest_mmm import gate, hooks, registry
-from pytest_mmm.checks.base import Baseline
-from pytest_mmm.checks.regression import is_snapshot_file
+from pytest_mmm import hooks, registry
+from pytest_mmm.engine import gate
 from pytest_mmm.errors import MmmError, PolicyError
 from pytest_mmm.files import write_atomically
 from pytest_mmm.findings import GateResult, Outcome
+from pytest_mmm.groups.base import Baseline
+from pytest_mmm.groups.regression.checks import is_snapshot_file
+from pytest_mmm.io.locations import locate_one, shorten
 from pytest_mmm.plugin import gating, options
 from pytest_mmm.plugin.sharing import shared_folder
 from pytest_mmm.plugin.sources import Sources, Target, baseline_for, locate_all, require_exists
 from pytest_mmm.policy.tables import Policy
-from pytest_mmm.readers.locations import locate_one, shorten
 from pytest_mmm.reporters import formats, terminal
 from pytest_mmm.text import count, listing
 from pytest_mmm.workers import progress_stream

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_mmm.trace import Arrays
+    from pytest_mmm.model.trace import Arrays
 
 FOLDER = pytest.StashKey[str]()
 

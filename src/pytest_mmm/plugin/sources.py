@@ -11,11 +11,11 @@ from pathlib import Path
 
 from pytest_mmm.errors import MmmError, PolicyError, TraceError
 from pytest_mmm.findings import TraceInfo
+from pytest_mmm.io.locations import Location, distinct_names, is_remote, locate
+from pytest_mmm.model.trace import Memo, Trace, identify, load_trace
 from pytest_mmm.plugin.sharing import compute_once
 from pytest_mmm.policy.parsing import anchored
 from pytest_mmm.policy.tables import Policy
-from pytest_mmm.readers.locations import Location, distinct_names, is_remote, locate
-from pytest_mmm.trace import Memo, Trace, identify, load_trace
 
 
 def locate_all(patterns: Iterable[str | os.PathLike[str]], folder: Path) -> list[Location]:

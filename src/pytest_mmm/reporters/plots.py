@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from pytest_mmm.layouts.labels import comparable, is_dated
+from pytest_mmm.model.labels import comparable, is_dated
 from pytest_mmm.reporters.digest import printable
 
 Row = Mapping[str, Any]

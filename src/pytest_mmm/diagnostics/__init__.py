@@ -1,1 +1,0 @@
-"""A trace in; summaries and typed reports out. One module for each group of checks."""

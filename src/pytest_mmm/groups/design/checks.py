@@ -1,0 +1,86 @@
+"""Checks that the inputs vary, and vary apart."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from pytest_mmm.findings import Finding
+from pytest_mmm.groups.base import Check, Context, verdict
+from pytest_mmm.groups.design import report as design
+from pytest_mmm.hooks import hookimpl
+from pytest_mmm.text import listing, number, percent
+
+
+def _report(context: Context) -> design.DesignReport:
+    def prepare() -> design.DesignReport:
+        limits = context.policy.design
+        report = design.report(context.trace.layout.inputs(limits.variables), limits)
+        context.report.update(report.to_dict())
+        return report
+
+    return context.memo.get("report", prepare)
+
+
+def _scope(report: design.DesignReport) -> str:
+    return {"within geo": " within geo", "pooled": " pooled over geos"}.get(report.screening, "")
+
+
+def constant(context: Context) -> Iterator[Finding]:
+    report, limit = _report(context), context.policy.design.near_constant_threshold
+    for row in report.variables:
+        share = (
+            f"Its commonest value fills {percent(row.dominant_share, limit)} of the rows (limit "
+            f"{percent(limit, limit)})."
+        )
+        yield verdict(
+            row.is_near_constant,
+            f"It is constant{_scope(report)}." if row.is_constant else share,
+            "The data can't tell its effect from the intercept. Drop it, or fit a period in "
+            "which it varies.",
+            row.dominant_share,
+            limit,
+            row.variable,
+        )
+
+
+def vif(context: Context) -> Iterator[Finding]:
+    report, limit = _report(context), context.policy.design.vif_threshold
+    for row in report.variables:
+        closest = report.most_correlated.get(row.variable)
+        partner = (
+            f" It is closest to {closest} (correlation {number(row.max_abs_corr, 1)})."
+            if closest
+            else ""
+        )
+        value = "infinite" if math.isinf(row.vif) else number(row.vif, limit)
+        yield verdict(
+            row.high_vif,
+            f"Its VIF{_scope(report)} is {value} (limit {limit:g}).{partner}",
+            "Inputs that move together can't be told apart. Merge them, drop one, or vary them "
+            "separately.",
+            row.vif,
+            limit,
+            row.variable,
+        )
+
+
+def rank(context: Context) -> Iterator[Finding]:
+    report = _report(context)
+    columns, dependent = (
+        len(report.variables),
+        [r.variable for r in report.variables if math.isinf(r.vif)],
+    )
+    culprits = f" Exactly dependent: {listing(dependent)}." if dependent else ""
+    yield verdict(
+        report.matrix_rank < columns,
+        f"The {columns} inputs have rank {report.matrix_rank}{_scope(report)}.{culprits}",
+        "Drop an input that is constant, or that the others add up to.",
+        report.matrix_rank,
+        columns,
+    )
+
+
+@hookimpl
+def mmm_checks() -> list[Check]:
+    return [Check(f"design.{check.__name__}", check) for check in (constant, vif, rank)]

@@ -1,0 +1,128 @@
+"""The summaries and reports of one trace, for notebooks, scripts and tests."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from pytest_mmm.findings import Record
+from pytest_mmm.groups.design import report as design
+from pytest_mmm.groups.mcmc import report as mcmc
+from pytest_mmm.groups.plausibility import report as plausibility
+from pytest_mmm.groups.predictive import report as predictive
+from pytest_mmm.groups.predictive.holdout import find as find_holdout
+from pytest_mmm.groups.robustness import report as robustness
+from pytest_mmm.io.table import read_table
+from pytest_mmm.model.trace import load_trace
+from pytest_mmm.policy.parsing import PolicySource, overridden
+from pytest_mmm.policy.tables import Policy
+
+
+def _frame(rows: Iterable[Record]) -> pd.DataFrame:
+    return pd.DataFrame([asdict(row) for row in rows])
+
+
+class Diagnostics:
+    """Each method takes its marker's arguments as keywords, on top of the policy."""
+
+    def __init__(
+        self,
+        source: object,
+        policy: PolicySource = None,
+        *,
+        prior: object = None,
+        data: object = None,
+    ) -> None:
+        self.trace = load_trace(source, policy, prior=prior, data=data)
+
+    def _policy(self, group: str, limits: dict[str, Any]) -> Policy:
+        return overridden(self.trace.policy, group, limits, f"the {group} arguments")
+
+    def mcmc_summary(self, **limits: Any) -> pd.DataFrame:
+        """A row for each scalar of the posterior."""
+        return mcmc.summary(self.trace, self._policy("mcmc", limits).mcmc)
+
+    def mcmc_report(self, **limits: Any) -> mcmc.McmcReport:
+        return mcmc.report(self.trace, self._policy("mcmc", limits).mcmc)
+
+    def robustness_summary(self, **limits: Any) -> pd.DataFrame:
+        """A row for each channel, or for each channel and geo."""
+        return _frame(self.robustness_report(**limits).channels)
+
+    def robustness_report(self, **limits: Any) -> robustness.RobustnessReport:
+        return robustness.report(self.trace, self._policy("robustness", limits))
+
+    def design_summary(
+        self, X: object = None, variables: Sequence[str] | None = None, **limits: Any
+    ) -> pd.DataFrame:
+        """A row for each input, from a DataFrame or a table's path `X`, or from the trace."""
+        whole = self.design_report(X, variables, **limits)
+        frame = _frame(whole.variables)
+        frame.attrs["screening"] = whole.screening
+        return frame
+
+    def design_report(
+        self, X: object = None, variables: Sequence[str] | None = None, **limits: Any
+    ) -> design.DesignReport:
+        policy = self._policy(
+            "design", limits if variables is None else limits | {"variables": variables}
+        )
+        table = None if X is None else read_table(X, policy.table)
+        return design.report(
+            self.trace.layout.inputs(policy.design.variables, table), policy.design
+        )
+
+    def _scored(
+        self, original_scale: bool, levels: Sequence[float], holdout: object, limits: dict[str, Any]
+    ) -> predictive.Scored:
+        declared = self._policy("predictive", limits).predictive.holdout
+        if holdout is None or holdout is False:
+            return predictive.scored(self.trace, original_scale, levels)
+        source = os.fspath(holdout) if isinstance(holdout, os.PathLike) else holdout
+        paired = find_holdout(self.trace, declared if holdout is True else source)
+        return predictive.scored_pair(paired, original_scale, levels)
+
+    def predictive_summary(
+        self,
+        original_scale: bool = True,
+        coverage: float | Sequence[float] | None = None,
+        holdout: object = None,
+        **limits: Any,
+    ) -> pd.DataFrame:
+        """One row of scores.
+
+        `holdout` scores other data: a path, a (predictions, observations) pair, or True for
+        the policy's or the trace's own.
+        """
+        levels = predictive.coverage_levels(coverage)
+        return predictive.summary(self._scored(original_scale, levels, holdout, limits), levels)
+
+    def predictive_report(
+        self,
+        original_scale: bool = True,
+        coverage: float | Sequence[float] | None = None,
+        holdout: object = None,
+        **limits: Any,
+    ) -> predictive.PredictiveReport:
+        levels = predictive.coverage_levels(coverage)
+        return predictive.report(self._scored(original_scale, levels, holdout, limits))
+
+    def roi_summary(self, **limits: Any) -> pd.DataFrame:
+        """A row for each channel: spend, and contribution and ROI with 90% intervals."""
+        return _frame(self.roi_report(**limits).channels)
+
+    def roi_report(self, **limits: Any) -> plausibility.RoiReport:
+        return plausibility.report(self.trace, self._policy("plausibility", limits))
+
+    def close(self) -> None:
+        self.trace.close()
+
+    def __enter__(self) -> Diagnostics:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,255 @@
+"""Checks that the sampler explored the posterior."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from pytest_mmm.errors import EvidenceError
+from pytest_mmm.findings import Finding
+from pytest_mmm.groups.base import Check, Context, verdict
+from pytest_mmm.groups.mcmc import report as mcmc
+from pytest_mmm.groups.mcmc.quantities import Quantities
+from pytest_mmm.hooks import hookimpl
+from pytest_mmm.model.labels import names_of
+from pytest_mmm.model.sampler import statistic
+from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.convergence import MIN_DRAWS
+from pytest_mmm.text import count, listing, number, percent, sentence
+
+OFFENDERS = 4
+# Below this R-hat the chains agree on the whole, and the excess shrinks as they lengthen.
+NEARLY_MIXED = 1.05
+
+
+def _quantities(context: Context) -> Quantities:
+    def prepare() -> Quantities:
+        context.report.update(mcmc.report(context.trace, context.policy.mcmc).to_dict())
+        return Quantities(context.trace, context.policy.mcmc.var_names)
+
+    return context.memo.get("quantities", prepare)
+
+
+def _named(quantities: Quantities, flagged: Array) -> str:
+    positions = np.flatnonzero(flagged)
+    return listing([quantities.label(p) for p in positions[:OFFENDERS].tolist()], positions.size)
+
+
+def _worst(quantities: Quantities, flagged: Array, values: Array, limit: float, sign: int) -> str:
+    positions = np.flatnonzero(flagged)
+    ranked = positions[np.argsort(sign * values[positions], kind="stable")[:OFFENDERS]]
+    return listing(
+        [
+            f"{quantities.label(p)} ({number(values[p], limit, 4 if sign < 0 else 3)})"
+            for p in ranked
+        ]
+    )
+
+
+def _more_draws(context: Context, factor: float) -> str:
+    draws = context.trace.posterior.sizes["draw"] * min(max(factor, 1.5), 1000)
+    return context.trace.layout.advice.more_draws.replace(
+        "{draws}", str(500 * math.ceil(draws / 500))
+    )
+
+
+def _after_divergences(context: Context, remedy: str) -> str:
+    """Divergences spoil mixing, and more draws would only add to them."""
+    divergent = context.policy.mcmc.too_divergent(context.report["divergence_count"] or 0)
+    return f"Cure the divergences first, which may be enough. {remedy}" if divergent else remedy
+
+
+def _require_chains(context: Context, chains: int, what: str) -> None:
+    sizes = context.trace.posterior.sizes
+    if sizes["chain"] < chains or sizes["draw"] < MIN_DRAWS:
+        raise EvidenceError(
+            f"{what} needs {count(chains, 'chain')} of {MIN_DRAWS} draws or more, and this fit has "
+            f"{count(sizes['chain'], 'chain')} of {count(sizes['draw'], 'draw')}.",
+            sentence(context.trace.layout.advice.sample),
+        )
+
+
+def _computed(values: Array, what: str) -> Array:
+    """Which quantities have a value. Raises where none has."""
+    known = ~np.isnan(values)
+    if not known.any():
+        raise EvidenceError(
+            f"No quantity has {what}: none is both finite and moving.", "See mcmc.draws."
+        )
+    return known
+
+
+def _uncomputed(quantities: Quantities, flagged: Array, what: str) -> Iterator[Finding]:
+    if flagged.any():
+        message = f"{what} can't be computed for {_named(quantities, flagged)}."
+        yield Finding("unavailable", message, "See mcmc.draws.")
+
+
+def draws(context: Context) -> Iterator[Finding]:
+    quantities, posterior = _quantities(context), context.trace.posterior
+    table = quantities.table
+    if posterior.sizes["draw"] < 2:
+        _require_chains(context, 1, "Telling whether the sampler moved")
+    frozen = [
+        name
+        for name, moves in zip(names_of(posterior, "chain"), quantities.chain_moves, strict=True)
+        if not moves
+    ]
+    # var_names may name fixed quantities alone, and then stillness says nothing of a chain.
+    if frozen and not (context.policy.mcmc.var_names and table["is_fixed"].all()):
+        remedy = "The sampler is stuck: check the initial values and the scale of the data."
+        yield Finding(
+            "fail", f"Nothing moves in chain {listing(frozen)}.", remedy, None, len(frozen), 0
+        )
+    faults = [
+        (
+            ~table["is_finite"],
+            "Draws are NaN or infinite",
+            "Look for overflow, division by zero or a run that was cut off.",
+        ),
+        (
+            table["is_copied"],
+            "Chains are copies of each other",
+            "Give each chain its own seed, and sample again.",
+        ),
+        (
+            quantities.stuck,
+            "Draws are constant although the prior varies",
+            "Check that these are sampled, and not held at their initial values.",
+        ),
+    ]
+    for flagged, fault, remedy in faults:
+        if total := int(flagged.sum()):
+            message = (
+                f"{fault} for {count(total, 'quantity', 'quantities')}: "
+                f"{_named(quantities, flagged)}."
+            )
+            yield Finding("fail", message, remedy, None, total, 0)
+    if not frozen and not any(flagged.any() for flagged, _, _ in faults):
+        fixed = table["is_fixed"]
+        listed = f" {fixed.sum():,} are fixed: {_named(quantities, fixed)}." if fixed.any() else ""
+        yield Finding(
+            "pass",
+            f"All {len(table):,} quantities are finite, and the chains move.{listed}",
+            value=0,
+            threshold=0,
+        )
+
+
+def divergences(context: Context) -> Iterator[Finding]:
+    flags, limits = statistic(context.trace, "divergence flags"), context.policy.mcmc
+    by_chain = np.count_nonzero(flags, axis=1)
+    total, names = int(by_chain.sum()), names_of(context.trace.posterior, "chain")
+    worst = [
+        f"{by_chain[i]:,} in chain {names[i]}"
+        for i in np.argsort(-by_chain, kind="stable")
+        if by_chain[i]
+    ]
+    where = f": {listing(worst, most=OFFENDERS)}" if worst else ""
+    yield verdict(
+        limits.too_divergent(total),
+        f"{count(total, 'divergence')} in {flags.size:,} draws (limit "
+        f"{limits.max_divergences}){where}.",
+        f"{sentence(context.trace.layout.advice.smaller_steps)} If they persist, tighten vague "
+        "priors, or make hierarchical ones non-centred.",
+        total,
+        limits.max_divergences,
+    )
+
+
+def rhat(context: Context) -> Iterator[Finding]:
+    quantities, limits = _quantities(context), context.policy.mcmc
+    _require_chains(context, 2, "R-hat")
+    values, limit = quantities.table["r_hat"], limits.rhat_threshold
+    known, high = (
+        _computed(values, "an R-hat"),
+        mcmc.breaches(quantities.table, limits)["high_rhat"],
+    )
+    top, breached = float(values[known].max()), high & known
+    yield from _uncomputed(quantities, high & ~known, "R-hat")
+    if not breached.any():
+        yield Finding(
+            "pass",
+            f"The highest R-hat is {number(top, limit, 4)} (limit {limit:g}).",
+            value=top,
+            threshold=limit,
+        )
+        return
+    if top < NEARLY_MIXED:
+        longer = _more_draws(context, min(8, 2 * (top - 1) / max(limit - 1, 1e-9)))
+        remedy = (
+            "The chains nearly agree, so longer ones are the likely cure, not another model: "
+            f"{longer}."
+        )
+    else:
+        remedy = (
+            "The chains disagree. Tune for longer; if that fails, look for parameters that trade "
+            "off against each other or have several modes, and tighten their priors."
+        )
+    message = (
+        f"R-hat is at or above {limit:g} for {breached.sum():,} of {len(values):,} quantities. "
+        f"Worst: {_worst(quantities, breached, values, limit, -1)}."
+    )
+    yield Finding("fail", message, _after_divergences(context, remedy), None, top, limit)
+
+
+def ess(context: Context) -> Iterator[Finding]:
+    quantities, limits = _quantities(context), context.policy.mcmc
+    _require_chains(context, 1, "ESS")
+    table, limit = quantities.table, limits.ess_threshold
+    values, flags = np.minimum(table["ess_bulk"], table["ess_tail"]), mcmc.breaches(table, limits)
+    known, low = _computed(values, "an ESS"), flags["low_ess_bulk"] | flags["low_ess_tail"]
+    least, breached = float(values[known].min()), low & known
+    yield from _uncomputed(quantities, low & ~known, "ESS")
+    lowest = " and ".join(
+        f"{number(np.nanmin(table[f'ess_{k}']), limit)} in the {k}" for k in ("bulk", "tail")
+    )
+    message = f"The lowest ESS is {lowest} (limit {limit:g})."
+    if breached.any():
+        message += (
+            f" {breached.sum():,} of {len(values):,} quantities are at or below it. "
+            f"Worst: {_worst(quantities, breached, values, limit, 1)}."
+        )
+    remedy = f"At this efficiency, {_more_draws(context, 1.5 * limit / least)}."
+    yield verdict(bool(breached.any()), message, _after_divergences(context, remedy), least, limit)
+
+
+def bfmi(context: Context) -> Iterator[Finding]:
+    values, limits = mcmc.bfmi(context.trace), context.policy.mcmc
+    least, chain = float(values.min()), names_of(context.trace.posterior, "chain")[values.argmin()]
+    yield verdict(
+        limits.low_bfmi(least),
+        f"The lowest BFMI is {number(least, limits.min_bfmi)}, in chain {chain} (limit "
+        f"{limits.min_bfmi:g}).",
+        "The sampler can't reach the posterior's tails. Make hierarchical priors non-centred, or "
+        "give heavy-tailed ones lighter tails.",
+        least,
+        limits.min_bfmi,
+    )
+
+
+def tree_depth(context: Context) -> Iterator[Finding]:
+    flags = statistic(context.trace, "tree-depth flags")
+    hits = int(np.count_nonzero(flags))
+    yield verdict(
+        hits > 0,
+        f"{count(hits, 'draw')} ({percent(hits / flags.size)}) hit the maximum tree depth.",
+        "This costs time, not validity. Rescale the inputs, or "
+        f"{context.trace.layout.advice.deeper_trees}.",
+        hits,
+        0,
+    )
+
+
+@hookimpl
+def mmm_checks() -> list[Check]:
+    return [
+        Check("mcmc.draws", draws),
+        Check("mcmc.divergences", divergences),
+        Check("mcmc.rhat", rhat),
+        Check("mcmc.ess", ess),
+        Check("mcmc.bfmi", bfmi, optional=True),
+        Check("mcmc.tree_depth", tree_depth, optional=True, warns_only=True),
+    ]

@@ -1,0 +1,112 @@
+"""Finds predictions and observations that the model wasn't fitted on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.groups.predictive.pairing import (
+    DRAW_DIMS,
+    Pair,
+    aligned,
+    as_chains,
+    pair,
+    scale_by_cell,
+    scales_that_fit,
+)
+from pytest_mmm.io.base import Fit
+from pytest_mmm.io.opening import open_fit
+from pytest_mmm.io.table import InputTable, read_table
+from pytest_mmm.model import tabular
+from pytest_mmm.model.labels import is_dated, labels_of
+from pytest_mmm.model.layout import Layout
+from pytest_mmm.model.trace import Trace
+
+TABLES = (".csv", ".tsv", ".txt", ".parquet")
+
+
+def predictions_first(one: xr.DataArray, other: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    if not (isinstance(one, xr.DataArray) and isinstance(other, xr.DataArray)):
+        raise EvidenceError(
+            "Predictions and observations must be labelled.", "Give two DataArrays."
+        )
+    swapped = set(other.dims) & DRAW_DIMS and not set(one.dims) & DRAW_DIMS
+    return (other, one) if swapped else (one, other)
+
+
+def _observations(
+    layout: Layout, fit: Fit, table: InputTable | None, draws: xr.DataArray
+) -> Iterator[xr.DataArray]:
+    apart = fit is not layout.fit
+    for name in ("predictions_observed_data", *["observed_data"] * apart):
+        if (found := layout.predicted_in(fit.group(name))) is not None and found.values.any():
+            yield found
+    for name in ("predictions_constant_data", *["constant_data"] * apart):
+        # PyMC-Marketing fills the target with zeros when it is not given one.
+        if (found := fit.group(name).get("target_data")) is not None and found.values.any():
+            yield found
+    if table is not None:
+        named = (layout.declared.target, str(layout.fit.attrs.get("target_column", "")))
+        columns = [name for name in (*named, *tabular.USUAL_TARGETS) if name and table.find(name)]
+        if not columns:
+            cause = f"It is unclear which column of {table.label} is the target."
+            raise EvidenceError(cause, "Name it as target in [tool.mmm.model].")
+        yield tabular.observations(table, columns[0], draws)
+
+
+def _paired(
+    layout: Layout, draws: xr.DataArray, observed: xr.DataArray, scaled: bool | None
+) -> Pair:
+    draws, scaling = as_chains(draws), layout.scaling()
+    observed = aligned(draws, observed)
+    if not scaling.is_identity and scales_that_fit(observed, layout.target(), scaling) == [True]:
+        values = scaling.to_target(observed.values.ravel(), scale_by_cell(scaling, observed))
+        observed = observed.copy(data=values.reshape(observed.shape))
+    return pair(draws, observed, scaling, scaled)
+
+
+def find(trace: Trace, source: object) -> Pair:
+    """`source` is two labelled arrays, a saved fit, a table of observations, or None."""
+    layout = trace.layout
+    if isinstance(source, tuple):
+        return _paired(layout, *predictions_first(*source), scaled=None)
+    is_table = isinstance(source, str) and Path(source).suffix.lower() in TABLES
+    fit = layout.fit if source is None or is_table else open_fit(source)
+    names = ["predictions"] if fit is layout.fit else ["predictions", "posterior_predictive"]
+    absent = MissingEvidence if source is None else EvidenceError
+    found = [draws for name in names if (draws := layout.predicted_in(fit.group(name))) is not None]
+    if not found:
+        where = trace.label if fit is layout.fit else "The holdout"
+        raise absent(f"{where} has no predictions group.", "Save the holdout's predictions in one.")
+    table = read_table(source, trace.policy.table) if is_table else layout.table
+    scaled = layout.predictions_are_scaled(found[0]) if fit is layout.fit else None
+    faults: list[EvidenceError] = []
+    for observed in _observations(layout, fit, table, found[0]):
+        if source is None and not observed.size:
+            continue  # The table ends before the predictions begin: they are a forecast.
+        try:
+            return _paired(layout, found[0], observed, scaled)
+        except EvidenceError as fault:
+            faults.append(fault)
+    remedy = (
+        "Save them as observed_data beside the predictions, or name a table of them as holdout."
+    )
+    raise faults[0] if faults else absent("The holdout has no observations.", remedy)
+
+
+def seen_in_training(trace: Trace, holdout: Pair) -> int:
+    """How many of the holdout's observations have the labels of a training observation."""
+    with suppress(MissingEvidence):
+        target, held = trace.layout.target(), holdout.observed
+        if set(target.dims) == set(held.dims) and any(
+            is_dated(labels_of(held, d)) for d in held.dims
+        ):
+            return int(
+                np.prod([labels_of(held, d).isin(labels_of(target, d)).sum() for d in held.dims])
+            )
+    return 0

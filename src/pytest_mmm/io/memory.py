@@ -1,0 +1,67 @@
+"""Fits that are already in memory: ArviZ's objects, and models that hold one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import xarray as xr
+
+from pytest_mmm.errors import TraceError, quietly
+from pytest_mmm.hooks import hookimpl
+from pytest_mmm.io.base import Fit, LazyGroups
+from pytest_mmm.io.locations import Location
+from pytest_mmm.io.opening import open_fit
+
+
+def import_arviz() -> Any:
+    """Only where it is needed: it takes longer to import than a gate takes to run."""
+    with quietly():
+        return import_module("arviz")
+
+
+def fit_of(model: object, holder: str) -> Fit:
+    """The fit that a model keeps in the attribute `holder`."""
+    held = getattr(model, holder)
+    if held is None:
+        raise TraceError(f"This {type(model).__name__} has no posterior.", "Fit the model first.")
+    return open_fit(held)
+
+
+@hookimpl
+def mmm_read(source: Any) -> Fit | None:
+    if isinstance(source, xr.DataTree):
+        return Fit(
+            LazyGroups(source.children, lambda name: source[name].to_dataset()), source.attrs
+        )
+    if isinstance(source, xr.Dataset):
+        return Fit({"posterior": source})
+    if callable(getattr(source, "groups", None)):  # InferenceData
+        return Fit({name: source[name] for name in source.groups()}, source.attrs or {})
+    if isinstance(source, Mapping) and all(isinstance(v, xr.Dataset) for v in source.values()):
+        groups = {name.strip("/"): data for name, data in source.items()}
+        return Fit(groups, groups.pop("", xr.Dataset()).attrs)
+    if hasattr(source, "idata"):  # PyMC-Marketing
+        return fit_of(source, "idata")
+    # CmdStanPy 1.x keeps its files in `runset`.
+    if files := getattr(getattr(source, "runset", source), "csv_files", None):
+        return open_fit(Location(tuple(map(str, files))))
+    if hasattr(source, "get_extra_fields"):  # NumPyro
+        return open_fit(import_arviz().from_numpyro(source))
+    # Not getattr: a model's own `posterior` is a property, which raises until it is fitted.
+    held = {k: v for k, v in getattr(source, "__dict__", {}).items() if isinstance(v, xr.Dataset)}
+    if "posterior" in held:
+        return Fit(held)
+    return None
+
+
+def to_arviz(groups: Mapping[str, xr.Dataset], attrs: Mapping[Any, Any]) -> Any:
+    """ArviZ's own object: an InferenceData under 0.x, and a DataTree from 1.0."""
+    arviz = import_arviz()
+    if arviz.__version__.startswith("0."):
+        known = import_module("arviz.data.inference_data").SUPPORTED_GROUPS_ALL
+        data = arviz.InferenceData(**{n: g for n, g in groups.items() if n in known})
+        data.attrs = dict(attrs)
+        return data
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=dict(attrs)), **groups})

@@ -1,0 +1,105 @@
+"""Hands a path, a URL or an object to the reader that knows it, or says why none does."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from pytest_mmm.errors import TraceError, describe, quietly
+from pytest_mmm.io.base import Fit, Scratch, Stored
+from pytest_mmm.io.locations import Location, is_remote, locate_one
+from pytest_mmm.registry import manager
+
+FORMATS = "NetCDF, Zarr, Meridian .binpb, CmdStan CSVs or an mmm-framework folder"
+LFS_POINTER = b"version https://git-lfs"
+
+
+def optional(module: str, extra: str, need: str) -> ModuleType:
+    try:
+        with quietly():
+            return import_module(module)
+    except ImportError:
+        cause = f"{need}, which needs the package {module.partition('.')[0]}."
+        raise TraceError(cause, f"Install the extra: pip install 'pytest-mmm[{extra}]'") from None
+
+
+def fetch(location: Location) -> Stored:
+    """The location's files on this machine: themselves, or copies of remote ones."""
+    label = location.label
+    if not is_remote(location.parts[0]):
+        paths = tuple(map(Path, location.parts))
+        if not all(path.is_file() or path.is_dir() for path in paths):
+            raise TraceError(f"{label} does not exist.", "Check the path, or fit the model first.")
+        return Stored(paths, label)
+    fsspec = optional("fsspec", "remote", f"{label} is remote")
+    if label.startswith("http") and label.endswith(("/", ".zarr")):
+        raise TraceError(
+            f"{label} is a folder on a web server.", "Serve one file, or download the folder."
+        )
+    scratch, copies = Scratch(), []
+    for url in location.parts:
+        copies.append(scratch.path / Path(url.partition("?")[0]).name)
+        try:
+            system, path = fsspec.core.url_to_fs(url)
+            # A web server can't be relied on to list a folder.
+            if not url.startswith("http") and system.isdir(path):
+                system.get(path, str(copies[-1]), recursive=True)
+            else:
+                system.get_file(path, str(copies[-1]))
+        except ImportError as fault:
+            cause = f"{label} needs another package ({describe(fault)})."
+            raise TraceError(cause, "Install fsspec's package for that store.") from None
+        except Exception as fault:  # Each file system has its own errors.
+            # Their text may quote the URL, and with it a password or a signature.
+            cause = f"{label} can't be fetched ({type(fault).__name__})."
+            raise TraceError(cause, "Check the address and your credentials.") from None
+    return Stored(tuple(copies), label, (scratch,))
+
+
+def refuse_usual_mistakes(source: Stored) -> None:
+    head, label = source.head, source.label
+    if source.path.is_dir():
+        return
+    if not head:
+        raise TraceError(f"{label} is empty.", "The save or the download failed: do it again.")
+    if head.startswith(LFS_POINTER):
+        raise TraceError(f"{label} is a Git LFS pointer, not the file.", "Run: git lfs pull")
+    if head[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05") or (
+        source.path.suffix.lower() in (".pkl", ".pickle", ".joblib")
+    ):
+        raise TraceError(
+            f"{label} is a pickle, which runs code when loaded, so it is never opened.",
+            "Load it where you trust it, and export it: idata.to_netcdf('fit.nc'), or for "
+            "Meridian, meridian_serde.save_meridian(mmm, 'fit.binpb').",
+        )
+
+
+def open_stored(source: Stored) -> Fit:
+    try:
+        refuse_usual_mistakes(source)
+        fit: Fit | None = manager().hook.mmm_read(source=source)
+    except OSError as fault:
+        cause = f"{source.label} can't be read: {fault.strerror}."
+        raise TraceError(cause, "Check the path and its permissions.") from None
+    if fit is None:
+        kind = "a zip archive" if source.head.startswith(b"PK") else "not of a known kind"
+        raise TraceError(f"{source.label} is {kind}.", f"Give {FORMATS}.")
+    return fit
+
+
+def open_fit(source: object) -> Fit:
+    if isinstance(source, Fit):
+        return source
+    if isinstance(source, str | os.PathLike):
+        source = locate_one(os.fspath(source))
+    if isinstance(source, Location):
+        return open_stored(fetch(source))
+    fit: Fit | None = manager().hook.mmm_read(source=source)
+    if fit is None:
+        raise TraceError(
+            f"A {type(source).__name__} is not a fit.",
+            "Give a path, an InferenceData, a DataTree or a fitted model.",
+        )
+    return fit

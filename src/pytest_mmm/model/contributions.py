@@ -1,0 +1,112 @@
+"""Adds up each channel's contribution, in one pass for the whole period and every lift test."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pytest_mmm.io.tiles import Listener, Tile
+from pytest_mmm.model.labels import is_dated
+from pytest_mmm.model.stored import StoredContribution
+from pytest_mmm.model.trace import Arrays, Trace
+from pytest_mmm.model.values import Piece
+from pytest_mmm.numerics import Array
+
+Window = tuple[datetime.date | None, datetime.date | None]
+WHOLE: Window = (None, None)
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """`totals` holds (chain, draw) sums by window and channel; `means` is period by channel."""
+
+    totals: dict[Window, dict[str, Array]]
+    means: pd.DataFrame
+
+
+def within(periods: pd.Index[Any], window: Window) -> Array:
+    if window == WHOLE or not is_dated(periods):
+        return np.full(len(periods), window == WHOLE)
+    days = pd.DatetimeIndex(periods).date
+    return np.asarray(
+        (days >= (window[0] or datetime.date.min)) & (days <= (window[1] or datetime.date.max))
+    )
+
+
+class _Sums:
+    def __init__(self, trace: Trace) -> None:
+        tests = ((test.start, test.end) for test in trace.policy.experiments)
+        self.windows = tuple(dict.fromkeys([WHOLE, *tests]))
+        self.key = ("contributions", self.windows)
+        self.totals: dict[str, Array] = {}
+        self._means: dict[str, list[pd.Series[float]]] = {}
+
+    def add(self, pieces: Iterable[Piece]) -> None:
+        with np.errstate(all="ignore"):
+            for piece in pieces:
+                inside = np.array([within(piece.periods, w) for w in self.windows], float)
+                sums = np.einsum("cdt,wt->wcd", piece.draws, inside)
+                self.totals[piece.channel] = self.totals.get(piece.channel, 0) + sums
+                means = pd.Series(np.einsum("cdt->t", piece.draws) / sums[0].size, piece.periods)
+                self._means.setdefault(piece.channel, []).append(means)
+
+    def arrays(self) -> Arrays:
+        table = pd.DataFrame(
+            {c: pd.concat(parts).groupby(level=0).sum() for c, parts in self._means.items()}
+        )
+        periods = table.index.to_numpy()
+        return {
+            "channels": np.array(list(self.totals)),
+            "totals": np.stack(list(self.totals.values()), axis=1),
+            "periods": periods.astype(str) if periods.dtype == object else periods,
+            "means": table.to_numpy(),
+        }
+
+
+def contributions(trace: Trace) -> Contributions:
+    sums = _Sums(trace)
+
+    def add_up() -> Arrays:
+        sums.add(trace.layout.contributions())
+        if not sums.totals:
+            raise trace.layout.no_contributions()
+        return sums.arrays()
+
+    def labelled() -> Contributions:
+        found = trace.memo.arrays(sums.key, add_up)
+        names = found["channels"].tolist()
+        by_window = zip(sums.windows, found["totals"], strict=True)
+        totals = {window: dict(zip(names, rows, strict=True)) for window, rows in by_window}
+        return Contributions(totals, pd.DataFrame(found["means"], found["periods"], names))
+
+    return trace.memo.get("labelled contributions", labelled)
+
+
+@contextmanager
+def adding_up_alongside(trace: Trace) -> Iterator[Listener]:
+    """Listens to another pass over the posterior, so that no chunk is inflated twice.
+
+    Any fault here is left for `contributions` to meet again, under the check that it belongs to.
+    """
+    sums, stored, whole = _Sums(trace), None, True
+    with suppress(Exception):
+        stored = None if sums.key in trace.memo else trace.layout.contributions()
+
+    def listen(variable: xr.DataArray, tile: Tile) -> None:
+        nonlocal whole
+        if isinstance(stored, StoredContribution) and variable.name == stored.variable.name:
+            try:
+                sums.add(stored.cut(tile))
+            except Exception:
+                whole = False
+
+    yield listen
+    if whole and sums.totals:
+        trace.memo.arrays(sums.key, sums.arrays)

@@ -1,0 +1,118 @@
+"""Finds each channel's draws in a variable over channels, or in one variable for each."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from pytest_mmm.errors import EvidenceError
+from pytest_mmm.io.table import TIME_NAMES
+from pytest_mmm.io.tiles import SAMPLE_DIMS, Dimensioned, average, cell_dims
+from pytest_mmm.model.labels import is_dated, labels_of, names_of
+from pytest_mmm.model.values import Effect
+
+PLACEHOLDER = "{channel}"
+# Values by geo beyond this many are averaged to bound memory, unless geos are judged apart.
+MAX_KEPT = 25_000_000
+
+
+def is_sampled(variable: Dimensioned) -> bool:
+    return set(SAMPLE_DIMS) <= set(variable.dims)
+
+
+def channels_matching(group: xr.Dataset, pattern: str) -> list[str]:
+    before, _, after = pattern.partition(PLACEHOLDER)
+    shape = re.compile(f"{re.escape(before)}(.+){re.escape(after)}", re.DOTALL)
+    return [match[1] for name in group.data_vars if (match := shape.fullmatch(str(name)))]
+
+
+def is_named(variable: xr.DataArray, dim: Hashable) -> bool:
+    return labels_of(variable, dim).inferred_type == "string"
+
+
+def channel_dim(variable: xr.DataArray, channels: Sequence[str]) -> Hashable:
+    dims = cell_dims(variable)
+    for candidates in (
+        [d for d in dims if is_named(variable, d) and set(names_of(variable, d)) & set(channels)],
+        [d for d in dims if "channel" in str(d).lower()],
+        dims,
+        [d for d in dims if variable.sizes[d] == len(channels)],
+    ):
+        if len(candidates) == 1:
+            return candidates[0]
+    raise EvidenceError(
+        f"It is unclear which dimension of {variable.name}, {tuple(dims)}, holds the channels.",
+        f"Name that dimension 'channel', or declare a pattern such as 'beta_{PLACEHOLDER}'.",
+    )
+
+
+def channel_positions(
+    variable: xr.DataArray, dim: Hashable, channels: Sequence[str]
+) -> dict[str, int]:
+    """By label where there are names. Numbered cells take `channels` in ascending order."""
+    names = names_of(variable, dim)
+    if len(set(names)) < len(names):
+        raise EvidenceError(f"{variable.name} repeats a label of {dim}.", "Make the labels unique.")
+    if is_named(variable, dim) or set(names) == set(channels):
+        return {name: position for position, name in enumerate(names)}
+    if len(names) != len(channels):
+        raise EvidenceError(
+            f"{variable.name} has {len(names)} unnamed cells for {len(channels)} channels.",
+            "List one name for each, in order, as channels in [tool.mmm.model].",
+        )
+    return dict(zip(channels, np.argsort(labels_of(variable, dim)).tolist(), strict=True))
+
+
+def _by_geo(
+    variable: xr.DataArray, channel: Hashable, per_geo: bool
+) -> tuple[NDArray[Any], list[str]]:
+    """Averaged over dates, as (channel, geo, chain, draw), and the geos' names if there are any."""
+    others = [dim for dim in cell_dims(variable) if dim != channel]
+    timeless = (
+        d
+        for d in others
+        if str(d).lower() not in TIME_NAMES and not is_dated(labels_of(variable, d))
+    )
+    places = sorted(timeless, key=str)
+    kept = math.prod(n for dim, n in variable.sizes.items() if dim in places or dim not in others)
+    if kept > MAX_KEPT and not per_geo:
+        places = []
+    geos = list(map("/".join, itertools.product(*(names_of(variable, dim) for dim in places))))
+    mean = average(variable, [dim for dim in others if dim not in places])
+    values = mean.transpose(..., *places, *SAMPLE_DIMS).values
+    return values.reshape(-1, len(geos), *values.shape[-2:]), geos if places else []
+
+
+def _effect(name: str, draws: NDArray[Any], geos: Sequence[str]) -> Effect:
+    with np.errstate(all="ignore"):
+        return Effect(name, draws.mean(axis=0), dict(zip(geos, draws, strict=False)))
+
+
+def from_vector(
+    variable: xr.DataArray, channels: Sequence[str], name: str, per_geo: bool = False
+) -> dict[str, Effect]:
+    if not is_sampled(variable):
+        return {}
+    dim = channel_dim(variable, channels)
+    values, geos = _by_geo(variable, dim, per_geo)
+    positions = channel_positions(variable, dim, channels)
+    return {channel: _effect(name, values[i], geos) for channel, i in positions.items()}
+
+
+def from_pattern(
+    group: xr.Dataset, pattern: str, channels: Sequence[str], per_geo: bool
+) -> dict[str, Effect]:
+    found = {}
+    for channel in channels:
+        name = pattern.replace(PLACEHOLDER, channel)
+        if name in group.data_vars and is_sampled(group.variables[name]):
+            values, geos = _by_geo(group[name], None, per_geo)
+            found[channel] = _effect(name, values[0], geos)
+    return found

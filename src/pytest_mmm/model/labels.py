@@ -1,0 +1,57 @@
+"""Which dimensions mean time and place, and their labels in one comparable form."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from pytest_mmm.io.table import GEO_NAMES, TIME_NAMES
+from pytest_mmm.io.tiles import cell_dims
+
+_ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*)?"
+
+
+def comparable(labels: pd.Index[Any]) -> pd.Index[Any]:
+    """Dates of any dtype, unit or zone as one kind of index. Other labels as they are."""
+    kind = labels.inferred_type
+    if kind == "bytes":
+        return comparable(labels.str.decode("utf-8"))
+    if isinstance(labels, pd.PeriodIndex):
+        labels = labels.to_timestamp()
+    elif kind == "string" and pd.Series(labels).str.fullmatch(_ISO_DATE).all():
+        labels = pd.to_datetime(labels, format="ISO8601", errors="coerce")
+    elif kind in ("date", "datetime"):
+        labels = pd.to_datetime(labels, utc=True)
+    if isinstance(labels, pd.DatetimeIndex):
+        return (labels.tz_convert(None) if labels.tz else labels).as_unit("ns")
+    return labels
+
+
+def labels_of(array: xr.DataArray | xr.Dataset, dim: Hashable) -> pd.Index[Any]:
+    """The dimension's labels, or its positions where it has none."""
+    return comparable(array[dim].to_index())
+
+
+def names_of(array: xr.DataArray | xr.Dataset, dim: Hashable) -> list[str]:
+    return [label_text(label) for label in labels_of(array, dim)]
+
+
+def label_text(label: object) -> str:
+    if isinstance(label, pd.Timestamp):
+        return label.isoformat().removesuffix("T00:00:00")
+    return str(label)
+
+
+def is_dated(labels: pd.Index[Any]) -> bool:
+    return isinstance(labels, pd.DatetimeIndex)
+
+
+def time_dim(array: xr.DataArray, besides: Hashable = None) -> Hashable | None:
+    """The dimension of dates, or one named like time, or the only one that isn't a place."""
+    dims = [d for d in cell_dims(array) if d != besides and str(d).lower() not in GEO_NAMES]
+    dated = [dim for dim in dims if is_dated(labels_of(array, dim))]
+    named = [dim for dim in dims if str(dim).lower() in TIME_NAMES]
+    return next(iter(dated or named or (dims if len(dims) == 1 else [])), None)

@@ -1,0 +1,58 @@
+"""The sampler's own statistics, under any sampler's names, lined up with the posterior."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.io.tiles import SAMPLE_DIMS
+from pytest_mmm.model.labels import labels_of
+from pytest_mmm.model.trace import Trace
+from pytest_mmm.numerics import Array
+from pytest_mmm.text import sentence
+
+NAMES = {
+    "divergence flags": ("diverging", "divergent", "divergent__"),
+    "energies": ("energy", "energy__"),
+    "tree depths": ("tree_depth", "depth", "treedepth__"),
+    "tree-depth flags": ("reached_max_treedepth", "maxdepth_reached", "reached_max_tree_depth"),
+    "acceptance rates": ("acceptance_rate", "mean_tree_accept", "accept_ratio", "accept_stat__"),
+}
+
+
+def statistic(trace: Trace, what: str) -> Array:
+    """One value for each of the posterior's (chain, draw)."""
+    return trace.memo.get(("statistic", what), lambda: _read(trace, what))
+
+
+def _read(trace: Trace, what: str) -> Array:
+    remedy = sentence(trace.layout.advice.sample)
+    # Meridian keeps acceptance in a group of its own.
+    groups = map(trace.fit.group, ("sample_stats", "trace"))
+    variable = next((group[n] for group in groups for n in NAMES[what] if n in group), None)
+    if variable is None:
+        raise MissingEvidence(f"The trace has no {what}.", remedy)
+    if set(variable.dims) != set(SAMPLE_DIMS):
+        cause = f"The {what} have dimensions {variable.dims}, not chain and draw."
+        raise EvidenceError(cause, remedy)
+    if variable.dtype.kind not in "biuf":
+        raise EvidenceError(f"The {what} are not numbers.", remedy)
+    order = []
+    for dim in SAMPLE_DIMS:
+        wanted, held = labels_of(trace.posterior, dim), labels_of(variable, dim)
+        if wanted.equals(held):
+            order.append(np.arange(len(held)))
+        elif held.is_unique and len(held) == len(wanted) and set(held) == set(wanted):
+            order.append(held.get_indexer(wanted))
+        else:
+            raise EvidenceError(
+                f"The {what} don't cover exactly the posterior's {dim} labels "
+                f"({len(held):,} against {len(wanted):,}, {held.isin(wanted).sum():,} shared).",
+                "Thin or cut posterior and sample_stats together, or save the fit whole.",
+            )
+    values: Array = variable.transpose(*SAMPLE_DIMS).values[np.ix_(*order)]
+    if not np.isfinite(values).all():
+        raise EvidenceError(f"Some of the {what} are NaN or infinite.", remedy)
+    if what.endswith("flags") and not np.isin(values, (0, 1)).all():
+        raise EvidenceError(f"The {what} are not all true or false.", remedy)
+    return values

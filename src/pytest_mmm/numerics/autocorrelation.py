@@ -1,0 +1,84 @@
+"""Effective sample size from autocorrelation (Geyer 1992; Vehtari et al. 2021, section 3.2)."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from pytest_mmm.numerics import Array
+
+# Most series stop within the first few lags, where dot products beat an FFT.
+LAG_STAGES = (8, 20, 48)
+PADDING = LAG_STAGES[-1]
+# BLAS starts threads of its own for dot products longer than this, which fight with ours.
+_LONGEST_DOT = 10_000
+# NumPy keeps the interpreter's lock during this many dot products or fewer.
+_FEWEST_DOTS = 500
+
+
+def _lagged_products(series: Array, first: int, stop: int) -> Array:
+    """Sums of x[t] * x[t + lag] over several chains at once: the zeros between keep them apart."""
+    (rows, chains, padded), lags = series.shape, stop - first
+    fewest = max(chains * padded / _LONGEST_DOT, (_FEWEST_DOTS + 1) / (rows * lags))
+    pieces = next((n for n in range(math.ceil(fewest), chains) if chains % n == 0), chains)
+    width = chains // pieces * padded
+    shape, strides = (rows * pieces, lags, width - PADDING, 1), (8 * width, 8, 8, 0)
+    shifted = np.ndarray(shape, float, series, 8 * first, strides)
+    products = np.matmul(series.reshape(-1, 1, 1, width)[..., :-PADDING], shifted)
+    return np.asarray(np.add.reduce(products.reshape(rows, pieces, lags), axis=1))
+
+
+def _all_products(centred: Array) -> Array:
+    length = centred.shape[2]
+    size = min(m << max(0, math.ceil(math.log2(2 * length / m))) for m in (1, 3, 5))
+    parts = np.fft.rfft(centred, size).view(np.float64)
+    power = np.einsum("rcf,rcf->rf", parts, parts)
+    return np.fft.irfft(power[:, ::2] + power[:, 1::2], size)[:, :length]
+
+
+def _autocorrelation_time(rho: Array, last_pair: int) -> tuple[Array, Array]:
+    """Geyer's initial monotone sequence, and whether it ends within the lags given."""
+    count = min(rho.shape[1] // 2, last_pair + 1)
+    even = rho[:, : 2 * count : 2]
+    pairs = even + rho[:, 1 : 2 * count : 2]
+    ends = pairs <= 0
+    if count > last_pair:
+        ends[:, -1] = True
+    end, rows = ends.argmax(axis=1), np.arange(len(rho))
+    kept = np.minimum.accumulate(pairs, axis=1) * (np.arange(count) < end[:, None])
+    tail = even[rows, end]
+    tail *= (tail > 0) | (pairs[rows, end] >= 0)
+    return 2 * np.add.reduce(kept, axis=1) - 1 + tail, ends[rows, end]
+
+
+def effective_size(series: Array, means: Array) -> tuple[Array, Array]:
+    """The ESS and the mean within-chain variance of each row.
+
+    `series` is (rows, chains, draws + PADDING): each chain less its mean, then zeros.
+    """
+    rows, chains, length = *series.shape[:2], series.shape[2] - PADDING
+    total = chains * length
+    last_pair = max(0, (length - 3) // 2)
+    products = _lagged_products(series, 0, min(LAG_STAGES[0], length))
+    within = products[:, 0] / (total - chains)
+    spread = means - np.add.reduce(means, axis=1, keepdims=True) / chains
+    pooled = products[:, 0] / total + np.einsum("rc,rc->r", spread, spread) / (chains - 1)
+
+    tau, pending = np.ones(rows), np.flatnonzero(pooled > 0)
+    products = products[pending]
+    for stage in (*LAG_STAGES[1:], None, None):
+        rho = 1 - (within[pending, None] - products / total) / pooled[pending, None]
+        rho[:, 0] = 1
+        time, ended = _autocorrelation_time(rho, last_pair)
+        tau[pending] = np.maximum(time, 1 / math.log10(total))
+        pending, products = pending[~ended], products[~ended]
+        if not pending.size:
+            break
+        unfinished = series if pending.size == rows else series[pending]
+        if stage is None:
+            products = _all_products(unfinished[:, :, :length])
+        else:
+            more = _lagged_products(unfinished, products.shape[1], min(stage, length))
+            products = np.concatenate([products, more], axis=1)
+    return total / tau, within

@@ -1,0 +1,125 @@
+import io
+import time
+import tracemalloc
+
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from synthetic import SAMPLES, save
+
+from pytest_mmm import Diagnostics, load_trace, workers
+from pytest_mmm.io import chunks
+from pytest_mmm.io import tiles as blocks
+from pytest_mmm.io.lazy import lazy_array
+
+
+@given(st.tuples(*(st.integers(1, n) for n in (2, 30, 7, 5))), st.integers(1, 3000))
+def test_every_chunk_is_read_once_and_tiles_stay_small(chunk, budget):
+    values = np.random.default_rng(0).normal(size=(2, 30, 7, 5))
+    reads = np.zeros(-(-np.array(values.shape) // chunk), int)
+
+    def read(key):
+        spans = [cut.indices(size) for cut, size in zip(key, values.shape, strict=True)]
+        reads[
+            tuple(slice(a // n, -(-b // n)) for (a, b, _), n in zip(spans, chunk, strict=True))
+        ] += 1
+        return values[key]
+
+    dims = (*SAMPLES, "a", "b")
+    variable = xr.DataArray(xr.Variable(dims, lazy_array(values.shape, values.dtype, read)))
+    variable.encoding["preferred_chunks"] = dict(zip(dims, chunk, strict=True))
+    rebuilt = np.full_like(values, np.nan)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "TILE_VALUES", budget)
+        for tile in blocks.tiles(variable):
+            rebuilt[:, :, tile.index["a"], tile.index["b"]] = tile.values
+            assert tile.values.size <= max(blocks.OVERSIZE * budget, 60, np.prod(chunk))
+    np.testing.assert_array_equal(rebuilt, values)
+    assert (reads == 1).all()
+
+
+@pytest.mark.parametrize("dtype", ["<f4", "<f8"])
+@pytest.mark.parametrize("extra", [{"shuffle": False}, {"shuffle": True}, {"fletcher32": True}])
+def test_gzip_chunks_read_as_stored(tmp_path, monkeypatch, dtype, extra):
+    monkeypatch.setattr(chunks, "_LARGE", 1)
+    values = np.random.default_rng(0).normal(size=(3, 50, 7)).astype(dtype)
+    groups = {"posterior": xr.Dataset({"x": ((*SAMPLES, "a"), values)})}
+    with load_trace(
+        save(groups, tmp_path / "fit.nc", zlib=True, chunksizes=(2, 16, 3), **extra)
+    ) as trace:
+        for key in (np.s_[:], np.s_[:, 16:40, 3:], np.s_[1, 5:9], np.s_[:, ::2]):
+            np.testing.assert_array_equal(trace.posterior["x"][key], values[key])
+
+
+def test_memory_does_not_grow_with_the_trace(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "TILE_VALUES", 100_000)
+    monkeypatch.setattr(blocks, "JOB_VALUES", 50_000)
+    monkeypatch.setattr(workers, "thread_count", lambda: 1)
+
+    def peak(cells):
+        values = np.random.default_rng(0).normal(size=(4, 500, cells))
+        path = save(
+            {"posterior": xr.Dataset({"x": ((*SAMPLES, "a"), values)})}, tmp_path / f"{cells}.nc"
+        )
+        tracemalloc.start()
+        with Diagnostics(path) as diagnostics:
+            assert diagnostics.mcmc_report().num_parameters == cells
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(3000) < 1.5 * peak(300)
+
+
+@pytest.mark.parametrize(
+    ("files", "siblings", "threads"),
+    [
+        ({"cpu.max": "max 100000"}, 1, 6),
+        ({"cpu.max": "150000 100000"}, 1, 2),
+        ({"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"}, 1, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 2, 3),
+        ({}, 12, 1),
+    ],
+)
+def test_threads_respect_the_container_and_xdist(tmp_path, monkeypatch, files, siblings, threads):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(workers, "CGROUP", tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(6), raising=False)
+    monkeypatch.setattr("os.cpu_count", lambda: 6)
+    monkeypatch.setenv("PYTEST_XDIST_WORKER_COUNT", str(siblings))
+    assert workers.thread_count() == threads
+
+
+def test_an_interrupt_drops_the_work_not_begun(monkeypatch):
+    monkeypatch.setattr(workers, "thread_count", lambda: 1)
+    begun = []
+
+    def work(job):
+        begun.append(job)
+        time.sleep(0.05)
+
+    def jobs():
+        yield from range(100)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(workers.in_parallel(work, jobs(), ahead=100))
+    assert len(begun) < 100
+
+
+@pytest.mark.parametrize(
+    ("terminal", "ci", "shown"), [(True, "", True), (True, "true", False), (False, "", False)]
+)
+def test_progress_shows_only_on_a_terminal(monkeypatch, terminal, ci, shown):
+    stream = io.StringIO()
+    stream.isatty = lambda: terminal
+    monkeypatch.setattr("sys.stderr", stream)
+    monkeypatch.setattr(workers, "QUIET_SECONDS", 0)
+    monkeypatch.setenv("CI", ci)
+    with workers.Progress("work", 4) as progress:
+        progress.advance()
+    assert ("work: 25% of 4" in stream.getvalue()) == shown
