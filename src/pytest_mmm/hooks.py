@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
+    from pytest_mmm.conventions import Conventions
     from pytest_mmm.groups.base import Check
     from pytest_mmm.io.base import Fit
     from pytest_mmm.model.layout import Layout
 
 PROJECT = "pytest_mmm"
-HOOK_NAMES = ("mmm_read", "mmm_layout", "mmm_checks")
+HOOK_NAMES = ("mmm_read", "mmm_layout", "mmm_checks", "mmm_conventions")
 
 hookspec = pluggy.HookspecMarker(PROJECT)
 hookimpl = pluggy.HookimplMarker(PROJECT)
@@ -32,3 +33,8 @@ def mmm_layout(fit: Fit) -> type[Layout] | None:
 @hookspec
 def mmm_checks() -> Iterable[Check] | None:
     """Checks to add, each named `group.check`."""
+
+
+@hookspec
+def mmm_conventions() -> Conventions | None:
+    """A library's file formats, advice and names."""

@@ -10,23 +10,16 @@ import pluggy
 from pytest_mmm import hooks
 
 # pluggy asks the last registered first, so the most general come first here.
-BUILT_IN = (
-    *(f"io.{n}" for n in ("memory", "netcdf", "zarr")),
-    *(f"libraries.{n}.reader" for n in ("stan", "meridian", "mmm_framework")),
-    "model.layout",
-    *(f"libraries.{n}.layout" for n in ("pymc_marketing", "meridian", "mmm_framework")),
-    *(
-        f"groups.{n}.checks"
-        for n in ("mcmc", "robustness", "design", "predictive", "plausibility", "regression")
-    ),
-)
+GENERAL = ("io.memory", "io.netcdf", "io.zarr", "model.layout")
+GROUPS = ("mcmc", "robustness", "design", "predictive", "plausibility", "regression")
 
 
 @cache
 def manager() -> pluggy.PluginManager:
     plugins = pluggy.PluginManager(hooks.PROJECT)
     plugins.add_hookspecs(hooks)
-    for name in BUILT_IN:
+    libraries = (f"libraries.{name}" for name in import_module("pytest_mmm.libraries").BUILT_IN)
+    for name in (*GENERAL, *libraries, *(f"groups.{name}.checks" for name in GROUPS)):
         plugins.register(import_module(f"pytest_mmm.{name}"))
     plugins.load_setuptools_entrypoints(hooks.PROJECT)
     return plugins

@@ -84,9 +84,9 @@ def test_meridians_inputs_equal_the_data():
         table(geos=["north", "south"]),
         load_trace(FITS / "meridian_geo_mixed.binpb").layout,
     )
-    np.testing.assert_allclose(layout.target().values.ravel(), data["sales"])
-    np.testing.assert_allclose(layout.spend()["tv"], data.groupby("date")["tv"].sum())
-    np.testing.assert_allclose(layout.inputs().columns["price"], data["price"])
+    np.testing.assert_allclose(layout.observations.target().values.ravel(), data["sales"])
+    np.testing.assert_allclose(layout.media.spend()["tv"], data.groupby("date")["tv"].sum())
+    np.testing.assert_allclose(layout.media.inputs().columns["price"], data["price"])
     assert Diagnostics(FITS / "meridian_geo_mixed.binpb").design_report().screening == "within geo"
 
 

@@ -105,7 +105,7 @@ def run_group(
     channels = None
     if policy.channels:
         with suppress(MmmError):
-            channels = (*trace.layout.all_channels, *trace.channels)
+            channels = trace.channels
     drawn = gather(trace, group, policy) if pictures else {}
     report = plain(context.report) or None
     return Outcome(

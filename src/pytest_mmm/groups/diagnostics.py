@@ -17,6 +17,7 @@ from pytest_mmm.groups.predictive import report as predictive
 from pytest_mmm.groups.predictive.holdout import find as find_holdout
 from pytest_mmm.groups.robustness import report as robustness
 from pytest_mmm.io.table import read_table
+from pytest_mmm.model import inputs
 from pytest_mmm.model.trace import load_trace
 from pytest_mmm.policy.parsing import PolicySource, overridden
 from pytest_mmm.policy.tables import Policy
@@ -73,7 +74,7 @@ class Diagnostics:
         )
         table = None if X is None else read_table(X, policy.table)
         return design.report(
-            self.trace.layout.inputs(policy.design.variables, table), policy.design
+            inputs.chosen(self.trace.layout, policy.design.variables, table), policy.design
         )
 
     def _scored(

@@ -1,1 +1,1 @@
-"""Bytes or objects in, labelled and lazily loaded groups out."""
+"""Bytes or objects in; labelled, lazily loaded groups and tables out."""

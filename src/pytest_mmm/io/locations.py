@@ -11,16 +11,17 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path, PurePath
 
+from pytest_mmm.conventions import conventions
 from pytest_mmm.errors import TraceError
 from pytest_mmm.policy.parsing import anchored
 from pytest_mmm.text import listing
 
-_SUFFIXES = re.compile(r"(?<=.)(\.(nc4?|netcdf|h5|zarr|binpb|csv))?(\.gz)?$", re.IGNORECASE)
+_SUFFIXES = (".nc", ".nc4", ".netcdf", ".h5", ".zarr")
 
 
 @dataclass(frozen=True)
 class Location:
-    """One trace: a path or URL, or one for each chain of a Stan run."""
+    """One trace: a path or URL, or one for each chain of a run."""
 
     parts: tuple[str, ...]
 
@@ -29,7 +30,7 @@ class Location:
         """For messages and reports: short, and free of credentials."""
         where = self.parts[0]
         if len(self.parts) > 1:
-            where = os.path.commonprefix(self.parts) + "*.csv"  # noqa: RUF071
+            where = os.path.commonprefix(self.parts) + "*" + PurePath(where).suffix  # noqa: RUF071
         if is_remote(where):
             return re.sub(r"(?<=://)[^/]*@|[?#].*", "", where)
         return shorten(Path(where))
@@ -56,7 +57,7 @@ def _remote_matches(pattern: str) -> list[str]:
 
 
 def locate(pattern: str) -> list[Location]:
-    """The traces that a path, URL or glob names. A folder's matching CSVs are one run."""
+    """The traces that a path, URL or glob names. A folder's matching chains are one run."""
     if is_remote(pattern):
         if "*" not in pattern:
             return [Location((pattern,))]
@@ -73,8 +74,9 @@ def locate(pattern: str) -> list[Location]:
         cause = f"{Location((pattern,)).label} matches nothing."
         raise TraceError(cause, "Check the pattern, or fit the models first.")
     runs: dict[str, list[str]] = {}
+    chain_suffixes = tuple(c.chain_suffix for c in conventions() if c.chain_suffix)
     for match in sorted(matches):
-        is_chain = match.lower().endswith(".csv")
+        is_chain = match.lower().endswith(chain_suffixes)
         runs.setdefault(f"{PurePath(match).parent}/*" if is_chain else match, []).append(match)
     return [Location(tuple(parts)) for parts in runs.values()]
 
@@ -87,11 +89,16 @@ def locate_one(pattern: str) -> Location:
     return found[0]
 
 
+def _stem(name: str) -> str:
+    suffixes = (*_SUFFIXES, *(suffix for known in conventions() for suffix in known.suffixes))
+    return re.sub(rf"(?i)(?<=.)({'|'.join(map(re.escape, suffixes))})?(\.gz)?$", "", name)
+
+
 def _ever_longer_names(location: Location) -> list[str]:
     path = PurePath(location.label if is_remote(location.parts[0]) else location.parts[0])
     parts = [part for part in path.parts if part != path.anchor]
     # A run of several files goes by its folder.
-    short = parts[:-1] if len(location.parts) > 1 else [*parts[:-1], _SUFFIXES.sub("", path.name)]
+    short = parts[:-1] if len(location.parts) > 1 else [*parts[:-1], _stem(path.name)]
     return ["/".join(p[-depth:]) for depth in range(1, len(parts) + 1) for p in (short, parts)]
 
 

@@ -11,7 +11,6 @@ import xarray as xr
 from pytest_mmm.errors import TraceError, quietly
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit, LazyGroups
-from pytest_mmm.io.locations import Location
 from pytest_mmm.io.opening import open_fit
 
 
@@ -42,13 +41,6 @@ def mmm_read(source: Any) -> Fit | None:
     if isinstance(source, Mapping) and all(isinstance(v, xr.Dataset) for v in source.values()):
         groups = {name.strip("/"): data for name, data in source.items()}
         return Fit(groups, groups.pop("", xr.Dataset()).attrs)
-    if hasattr(source, "idata"):  # PyMC-Marketing
-        return fit_of(source, "idata")
-    # CmdStanPy 1.x keeps its files in `runset`.
-    if files := getattr(getattr(source, "runset", source), "csv_files", None):
-        return open_fit(Location(tuple(map(str, files))))
-    if hasattr(source, "get_extra_fields"):  # NumPyro
-        return open_fit(import_arviz().from_numpyro(source))
     # Not getattr: a model's own `posterior` is a property, which raises until it is fitted.
     held = {k: v for k, v in getattr(source, "__dict__", {}).items() if isinstance(v, xr.Dataset)}
     if "posterior" in held:

@@ -7,12 +7,12 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+from pytest_mmm.conventions import conventions
 from pytest_mmm.errors import TraceError, describe, quietly
 from pytest_mmm.io.base import Fit, Scratch, Stored
 from pytest_mmm.io.locations import Location, is_remote, locate_one
 from pytest_mmm.registry import manager
 
-FORMATS = "NetCDF, Zarr, Meridian .binpb, CmdStan CSVs or an mmm-framework folder"
 LFS_POINTER = b"version https://git-lfs"
 
 
@@ -69,10 +69,10 @@ def refuse_usual_mistakes(source: Stored) -> None:
     if head[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05") or (
         source.path.suffix.lower() in (".pkl", ".pickle", ".joblib")
     ):
+        exports = ["idata.to_netcdf('fit.nc')", *(c.export for c in conventions() if c.export)]
         raise TraceError(
             f"{label} is a pickle, which runs code when loaded, so it is never opened.",
-            "Load it where you trust it, and export it: idata.to_netcdf('fit.nc'), or for "
-            "Meridian, meridian_serde.save_meridian(mmm, 'fit.binpb').",
+            f"Load it where you trust it, and export it: {', or '.join(exports)}.",
         )
 
 
@@ -85,7 +85,8 @@ def open_stored(source: Stored) -> Fit:
         raise TraceError(cause, "Check the path and its permissions.") from None
     if fit is None:
         kind = "a zip archive" if source.head.startswith(b"PK") else "not of a known kind"
-        raise TraceError(f"{source.label} is {kind}.", f"Give {FORMATS}.")
+        *most, last = "NetCDF", "Zarr", *(c.file_format for c in conventions() if c.file_format)
+        raise TraceError(f"{source.label} is {kind}.", f"Give {', '.join(most)} or {last}.")
     return fit
 
 

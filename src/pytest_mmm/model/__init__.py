@@ -1,1 +1,1 @@
-"""Groups in; channels, effects, spend and target out. One module for each library."""
+"""What a fit means, whoever made it: its channels, effects, target, spend and priors."""

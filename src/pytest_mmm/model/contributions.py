@@ -74,9 +74,9 @@ def contributions(trace: Trace) -> Contributions:
     sums = _Sums(trace)
 
     def add_up() -> Arrays:
-        sums.add(trace.layout.contributions())
+        sums.add(trace.layout.media.contributions())
         if not sums.totals:
-            raise trace.layout.no_contributions()
+            raise trace.layout.media.no_contributions()
         return sums.arrays()
 
     def labelled() -> Contributions:
@@ -97,7 +97,7 @@ def adding_up_alongside(trace: Trace) -> Iterator[Listener]:
     """
     sums, stored, whole = _Sums(trace), None, True
     with suppress(Exception):
-        stored = None if sums.key in trace.memo else trace.layout.contributions()
+        stored = None if sums.key in trace.memo else trace.layout.media.contributions()
 
     def listen(variable: xr.DataArray, tile: Tile) -> None:
         nonlocal whole

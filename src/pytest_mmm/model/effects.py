@@ -37,6 +37,10 @@ def is_named(variable: xr.DataArray, dim: Hashable) -> bool:
     return labels_of(variable, dim).inferred_type == "string"
 
 
+def is_over_channels(dim: Hashable) -> bool:
+    return any(word in str(dim).lower() for word in ("channel", "media"))
+
+
 def channel_dim(variable: xr.DataArray, channels: Sequence[str]) -> Hashable:
     dims = cell_dims(variable)
     for candidates in (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from pytest_mmm.conventions import conventions
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.tiles import SAMPLE_DIMS
 from pytest_mmm.model.labels import labels_of
@@ -11,12 +12,13 @@ from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
 from pytest_mmm.text import sentence
 
+# ArviZ's names. Each library adds its own.
 NAMES = {
-    "divergence flags": ("diverging", "divergent", "divergent__"),
-    "energies": ("energy", "energy__"),
-    "tree depths": ("tree_depth", "depth", "treedepth__"),
-    "tree-depth flags": ("reached_max_treedepth", "maxdepth_reached", "reached_max_tree_depth"),
-    "acceptance rates": ("acceptance_rate", "mean_tree_accept", "accept_ratio", "accept_stat__"),
+    "divergence flags": "diverging",
+    "energies": "energy",
+    "tree depths": "tree_depth",
+    "tree-depth flags": "reached_max_treedepth",
+    "acceptance rates": "acceptance_rate",
 }
 
 
@@ -27,9 +29,11 @@ def statistic(trace: Trace, what: str) -> Array:
 
 def _read(trace: Trace, what: str) -> Array:
     remedy = sentence(trace.layout.advice.sample)
-    # Meridian keeps acceptance in a group of its own.
-    groups = map(trace.fit.group, ("sample_stats", "trace"))
-    variable = next((group[n] for group in groups for n in NAMES[what] if n in group), None)
+    libraries = conventions()
+    names = [NAMES[what], *(name for known in libraries for name in known.statistics.get(what, ()))]
+    homes = ["sample_stats", *(name for known in libraries for name in known.statistics_groups)]
+    groups = map(trace.fit.group, homes)
+    variable = next((group[name] for group in groups for name in names if name in group), None)
     if variable is None:
         raise MissingEvidence(f"The trace has no {what}.", remedy)
     if set(variable.dims) != set(SAMPLE_DIMS):

@@ -120,10 +120,17 @@ class Trace:
         return self.layout.channels
 
     @property
+    def versions(self) -> dict[str, str]:
+        """The libraries that made the fit, the modelling library first."""
+        attrs, library = self.posterior.attrs, self.layout.library
+        found = {library: self.layout.find_version()} if library else {}
+        if sampler := attrs.get("inference_library"):
+            found[str(sampler)] = str(attrs.get("inference_library_version", ""))
+        return found
+
+    @property
     def info(self) -> TraceInfo:
-        libraries = [
-            f"{name} {version}".strip() for name, version in self.layout.versions().items()
-        ]
+        libraries = [f"{name} {version}".strip() for name, version in self.versions.items()]
         chains, draws = (self.posterior.sizes[dim] for dim in SAMPLE_DIMS)
         assumed = tuple(sorted(self.layout.assumptions))
         return TraceInfo(self.name, self.label, next(iter(libraries), None), chains, draws, assumed)

@@ -1,4 +1,4 @@
-"""What layouts hand to the diagnostics."""
+"""What layouts hand to the groups of checks."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
+
+DECLARE = "in [tool.mmm.model]"
 
 
 @dataclass(frozen=True)
@@ -65,54 +67,3 @@ class Scaling:
     def to_model(self, target: Any, scale: Any = None) -> Any:
         linear = np.log(target) if self.log else target
         return (linear - self.offset) / (self.scale if scale is None else scale)
-
-
-@dataclass(frozen=True)
-class Advice:
-    """Remedies, in the terms of the library that made the fit."""
-
-    sample: str = "run NUTS with four chains, and save the whole result with its sample_stats"
-    smaller_steps: str = "raise the target acceptance rate to 0.95, then 0.99"
-    more_draws: str = "keep {draws} draws in each chain"
-    deeper_trees: str = "raise the maximum tree depth to 12"
-    prior: str = "add a prior group to the trace, or pass prior draws with --mmm-prior"
-    predictive: str = "add posterior_predictive and observed_data groups to the trace"
-    contribution: str = (
-        "save each channel's contribution by period, name it as contribution in "
-        "[tool.mmm.model], and pass spend with --mmm-data"
-    )
-
-
-PYMC = Advice(
-    sample="fit with pm.sample(chains=4), and save the whole result",
-    smaller_steps="pass target_accept=0.95 to pm.sample, then 0.99",
-    more_draws="pass draws={draws} to pm.sample",
-    prior="add pm.sample_prior_predictive(1000) to the trace before saving",
-    predictive="run pm.sample_posterior_predictive(idata, extend_inferencedata=True) before saving",
-)
-SAMPLER_ADVICE = {
-    "pymc": PYMC,
-    "nutpie": PYMC,
-    "numpyro": Advice(
-        sample="run MCMC(NUTS(model), num_chains=4, ...), and save az.from_numpyro(mcmc)",
-        smaller_steps="pass target_accept_prob=0.95 to NUTS, then 0.99",
-        more_draws="pass num_samples={draws} to MCMC",
-        deeper_trees="pass max_tree_depth=12 to NUTS",
-        prior="pass prior=Predictive(model, num_samples=1000)(key, ...) to az.from_numpyro",
-        predictive=(
-            "pass posterior_predictive=Predictive(model, samples)(key, ...) to az.from_numpyro"
-        ),
-    ),
-    "cmdstan": Advice(
-        sample="run method=sample algorithm=hmc with four chains",
-        smaller_steps="set adapt delta=0.95 (adapt_delta in CmdStanPy), then 0.99",
-        more_draws="set num_samples={draws} (iter_sampling in CmdStanPy)",
-        deeper_trees="set max_depth=12",
-        prior=(
-            "sample the model with its likelihood switched off, and pass that run with --mmm-prior"
-        ),
-        predictive=(
-            "generate y_rep, name the target in [tool.mmm.model], and pass it with --mmm-data"
-        ),
-    ),
-}

@@ -9,13 +9,14 @@ from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.design import report as design
 from pytest_mmm.hooks import hookimpl
+from pytest_mmm.model import inputs
 from pytest_mmm.text import listing, number, percent
 
 
 def _report(context: Context) -> design.DesignReport:
     def prepare() -> design.DesignReport:
         limits = context.policy.design
-        report = design.report(context.trace.layout.inputs(limits.variables), limits)
+        report = design.report(inputs.chosen(context.trace.layout, limits.variables), limits)
         context.report.update(report.to_dict())
         return report
 

@@ -157,5 +157,5 @@ class Quantities:
                     layout.posterior[variable.name], layout.prior[variable.name]
                 )
             else:
-                stuck[start:stop] &= variable.name in layout.free_parameters()
+                stuck[start:stop] &= variable.name in layout.find_free_parameters()
         return {"stuck": stuck}

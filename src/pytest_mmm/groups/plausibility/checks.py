@@ -23,7 +23,7 @@ EXPERIMENT_LEVEL = 0.05
 
 def roi(context: Context) -> Iterator[Finding]:
     trace, policy = context.trace, context.policy
-    report, unpaid = plausibility.report(trace, policy), trace.layout.unpaid_channels()
+    report, unpaid = plausibility.report(trace, policy), trace.layout.media.unpaid_channels()
     context.report.update(report.to_dict())
     if all(math.isnan(row.roi) for row in report.channels):
         plausibility.spend(trace)  # Raises the reason, if it is common to all.
@@ -70,7 +70,7 @@ def baseline(context: Context) -> Iterator[Finding]:
 
 
 def _against(context: Context, test: Experiment, level: float) -> Finding:
-    if test.channel not in (channels := context.trace.layout.all_channels):
+    if test.channel not in (channels := context.trace.layout.channels):
         raise EvidenceError(
             f"The model has no channel {test.channel!r}.", suggest(test.channel, channels)
         )

@@ -45,7 +45,7 @@ def spend(trace: Trace) -> pd.DataFrame:
     """Spend in exactly the periods of the contributions."""
 
     def matched() -> pd.DataFrame:
-        periods, table = contributions(trace).means.index, trace.layout.spend()
+        periods, table = contributions(trace).means.index, trace.layout.media.spend()
         if is_dated(periods) and is_dated(table.index):
             if lacking := [label_text(period) for period in periods.difference(table.index)]:
                 raise EvidenceError(
@@ -67,7 +67,7 @@ def roi_draws(trace: Trace, channel: str, window: Window = WHOLE) -> Array:
     try:
         totals, paid = contributions(trace).totals[window], spend(trace)
     except MissingEvidence:
-        stated = trace.memo.get("stated ROI", trace.layout.stated_roi)
+        stated = trace.memo.get("stated ROI", trace.layout.media.stated_roi)
         if window != WHOLE or channel not in stated:
             raise
         return stated[channel].draws
@@ -91,8 +91,10 @@ def roi_draws(trace: Trace, channel: str, window: Window = WHOLE) -> Array:
 def negative_baseline(trace: Trace) -> float:
     """The probability that media explain more than the whole target."""
     totals = contributions(trace).totals[WHOLE]
-    media = trace.layout.total_contribution()
-    rest = trace.layout.outcome().values.sum() - (sum(totals.values()) if media is None else media)
+    media = trace.layout.media.total_contribution()
+    rest = trace.layout.observations.outcome().values.sum() - (
+        sum(totals.values()) if media is None else media
+    )
     if not np.isfinite(rest).all():
         cause = "The target or the contributions are NaN or infinite in places."
         raise EvidenceError(cause, "Fill in the target, or see mcmc.draws.")

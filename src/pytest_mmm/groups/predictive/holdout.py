@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from pytest_mmm.conventions import conventions
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.groups.predictive.pairing import (
     DRAW_DIMS,
@@ -42,17 +44,17 @@ def predictions_first(one: xr.DataArray, other: xr.DataArray) -> tuple[xr.DataAr
 def _observations(
     layout: Layout, fit: Fit, table: InputTable | None, draws: xr.DataArray
 ) -> Iterator[xr.DataArray]:
-    apart = fit is not layout.fit
-    for name in ("predictions_observed_data", *["observed_data"] * apart):
-        if (found := layout.predicted_in(fit.group(name))) is not None and found.values.any():
-            yield found
-    for name in ("predictions_constant_data", *["constant_data"] * apart):
-        # PyMC-Marketing fills the target with zeros when it is not given one.
-        if (found := fit.group(name).get("target_data")) is not None and found.values.any():
+    is_apart = fit is not layout.fit
+    prefixes = ("predictions_", "") if is_apart else ("predictions_",)
+    observed = (layout.observations.predicted_in(fit.group(f"{p}observed_data")) for p in prefixes)
+    names = [name for known in conventions() for name in known.constant_targets]
+    constant = (fit.group(f"{p}constant_data").get(name) for p in prefixes for name in names)
+    for found in itertools.chain(observed, constant):
+        # A library that is given no target to predict for fills it with zeros.
+        if found is not None and found.values.any():
             yield found
     if table is not None:
-        named = (layout.declared.target, str(layout.fit.attrs.get("target_column", "")))
-        columns = [name for name in (*named, *tabular.USUAL_TARGETS) if name and table.find(name)]
+        columns = [name for name in layout.observations.target_columns() if table.find(name)]
         if not columns:
             cause = f"It is unclear which column of {table.label} is the target."
             raise EvidenceError(cause, "Name it as target in [tool.mmm.model].")
@@ -62,9 +64,11 @@ def _observations(
 def _paired(
     layout: Layout, draws: xr.DataArray, observed: xr.DataArray, scaled: bool | None
 ) -> Pair:
-    draws, scaling = as_chains(draws), layout.scaling()
+    draws, scaling = as_chains(draws), layout.observations.scaling()
     observed = aligned(draws, observed)
-    if not scaling.is_identity and scales_that_fit(observed, layout.target(), scaling) == [True]:
+    if not scaling.is_identity and scales_that_fit(
+        observed, layout.observations.target(), scaling
+    ) == [True]:
         values = scaling.to_target(observed.values.ravel(), scale_by_cell(scaling, observed))
         observed = observed.copy(data=values.reshape(observed.shape))
     return pair(draws, observed, scaling, scaled)
@@ -79,12 +83,16 @@ def find(trace: Trace, source: object) -> Pair:
     fit = layout.fit if source is None or is_table else open_fit(source)
     names = ["predictions"] if fit is layout.fit else ["predictions", "posterior_predictive"]
     absent = MissingEvidence if source is None else EvidenceError
-    found = [draws for name in names if (draws := layout.predicted_in(fit.group(name))) is not None]
+    found = [
+        draws
+        for name in names
+        if (draws := layout.observations.predicted_in(fit.group(name))) is not None
+    ]
     if not found:
         where = trace.label if fit is layout.fit else "The holdout"
         raise absent(f"{where} has no predictions group.", "Save the holdout's predictions in one.")
     table = read_table(source, trace.policy.table) if is_table else layout.table
-    scaled = layout.predictions_are_scaled(found[0]) if fit is layout.fit else None
+    scaled = layout.observations.predictions_are_scaled(found[0]) if fit is layout.fit else None
     faults: list[EvidenceError] = []
     for observed in _observations(layout, fit, table, found[0]):
         if source is None and not observed.size:
@@ -102,7 +110,7 @@ def find(trace: Trace, source: object) -> Pair:
 def seen_in_training(trace: Trace, holdout: Pair) -> int:
     """How many of the holdout's observations have the labels of a training observation."""
     with suppress(MissingEvidence):
-        target, held = trace.layout.target(), holdout.observed
+        target, held = trace.layout.observations.target(), holdout.observed
         if set(target.dims) == set(held.dims) and any(
             is_dated(labels_of(held, d)) for d in held.dims
         ):

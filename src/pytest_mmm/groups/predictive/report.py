@@ -102,8 +102,13 @@ def _score(paired: Pair, original_scale: bool, levels: Sequence[float]) -> Array
 def in_sample(trace: Trace) -> Pair:
     def paired() -> Pair:
         layout = trace.layout
-        draws = layout.predictions()
-        return pair(draws, layout.target(), layout.scaling(), layout.predictions_are_scaled(draws))
+        draws = layout.observations.predictions()
+        return pair(
+            draws,
+            layout.observations.target(),
+            layout.observations.scaling(),
+            layout.observations.predictions_are_scaled(draws),
+        )
 
     return trace.memo.get("in-sample", paired)
 
@@ -192,14 +197,6 @@ def residual_autocorrelation(trace: Trace) -> tuple[float, int]:
     return scores.autocorrelation(series), series.shape[1]
 
 
-def _log_likelihood(trace: Trace) -> xr.DataArray:
-    found = trace.layout.predicted_in(trace.fit.group("log_likelihood"))
-    found = trace.posterior.get("log_lik") if found is None else found
-    if found is None:
-        raise MissingEvidence("The trace has no log likelihood.", "Save a log_likelihood group.")
-    return found
-
-
 def _pareto_k(draws: Array) -> Any:
     if not np.isfinite(draws).all():
         raise EvidenceError("The log likelihood is NaN or infinite in places.", "Check the model.")
@@ -213,7 +210,7 @@ def pareto_k(trace: Trace) -> Array:
     """ArviZ's Pareto k of each observation, in no set order."""
 
     def compute() -> Arrays:
-        variable, parts = _log_likelihood(trace), []
+        variable, parts = trace.layout.observations.log_likelihood(), []
         with Progress("leave-one-out", cell_count(variable)) as progress:
             for tile in tiles(variable):
                 flat = tile.values.reshape(*tile.values.shape[:2], -1)

@@ -15,6 +15,7 @@ from pytest_mmm.groups.predictive import report as predictive
 from pytest_mmm.groups.regression.baseline import SCHEMA, ChannelSnapshot, Snapshot
 from pytest_mmm.groups.robustness import report as robustness
 from pytest_mmm.model.contributions import WHOLE, contributions
+from pytest_mmm.model.inputs import chosen
 from pytest_mmm.model.labels import is_dated, label_text, labels_of, names_of, time_dim
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Comparable, Effect
@@ -34,9 +35,9 @@ def _if_held(
 
 def _fingerprint(trace: Trace) -> str | None:
     """Of the inputs and the target, whatever the order of their rows and columns."""
-    inputs = _if_held(trace.layout.inputs, EvidenceError)
+    inputs = _if_held(lambda: chosen(trace.layout), EvidenceError)
     columns = dict(inputs.columns) if inputs else {}
-    if (target := _if_held(trace.layout.outcome)) is not None:
+    if (target := _if_held(trace.layout.observations.outcome)) is not None:
         columns[""] = target.values
     digest = hashlib.sha256()
     for name in sorted(columns):
@@ -76,7 +77,7 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
     layout = trace.layout
 
     def target_by_period() -> pd.Series[Any]:
-        cells = layout.outcome()
+        cells = layout.observations.outcome()
         return predictive.over_time(trace, cells, cells.values.ravel()).sum(axis=1, skipna=False)
 
     def crps_by_period() -> pd.Series[Any]:
@@ -88,7 +89,7 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
     spend = (
         _if_held(lambda: plausibility.spend(trace))
         if parts
-        else _if_held(layout.spend, EvidenceError)
+        else _if_held(layout.media.spend, EvidenceError)
     )
     target, crps = _if_held(target_by_period), _if_held(crps_by_period, EvidenceError)
     periods = _periods(trace, parts.means if parts else None, target)
@@ -102,7 +103,7 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
         return list(ordered.tolist())
 
     at_spend = _baseline_spend(like, spend) if like and spend is not None else {}
-    comparable = _if_held(lambda: layout.comparable_effects(at_spend)) or Comparable({})
+    comparable = _if_held(lambda: layout.media.comparable_effects(at_spend)) or Comparable({})
     judged, priors = _if_held(lambda: robustness.effects(trace)) or ({}, {})
 
     def channel(name: str) -> ChannelSnapshot:
@@ -123,11 +124,11 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
             contribution_by_period=listed(parts.means.get(name) if parts else None),
         )
 
-    cells = _if_held(layout.outcome)
+    cells = _if_held(layout.observations.outcome)
     places = [] if cells is None else [dim for dim in cells.dims if dim != time_dim(cells)]
     return Snapshot(
         schema=SCHEMA,
-        libraries=layout.versions(),
+        libraries=trace.versions,
         data_fingerprint=_fingerprint(trace),
         dof=robustness.degrees_of_freedom(trace),
         channels={name: channel(name) for name in sorted(layout.channels)},

@@ -230,7 +230,7 @@ def degrees_of_freedom(trace: Trace, geos: int = 1) -> int | None:
     layout = trace.layout
     if layout.n_obs is None:
         return None
-    return max(1, layout.n_obs // geos - len(layout.all_channels) - layout.n_controls - 1)
+    return max(1, layout.n_obs // geos - len(layout.channels) - layout.n_controls - 1)
 
 
 def report(trace: Trace, policy: Policy) -> RobustnessReport:

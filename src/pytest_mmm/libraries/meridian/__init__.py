@@ -1,0 +1,19 @@
+"""Google Meridian."""
+
+from pytest_mmm.conventions import Conventions
+from pytest_mmm.hooks import hookimpl
+from pytest_mmm.libraries.meridian.layout import mmm_layout
+from pytest_mmm.libraries.meridian.reader import mmm_read
+
+__all__ = ["mmm_conventions", "mmm_layout", "mmm_read"]
+
+
+@hookimpl
+def mmm_conventions() -> Conventions:
+    return Conventions(
+        file_format="Meridian .binpb",
+        suffixes=(".binpb",),
+        export="for Meridian, meridian_serde.save_meridian(mmm, 'fit.binpb')",
+        statistics={"acceptance rates": ("accept_ratio",)},
+        statistics_groups=("trace",),
+    )

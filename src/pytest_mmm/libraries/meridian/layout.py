@@ -1,4 +1,4 @@
-"""Google Meridian."""
+"""What a Meridian save means."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pytest_mmm.conventions import Advice
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
@@ -17,7 +18,9 @@ from pytest_mmm.libraries.meridian.response import PARAMETERS, incremental_outco
 from pytest_mmm.model import effects
 from pytest_mmm.model.labels import labels_of, names_of
 from pytest_mmm.model.layout import Layout
-from pytest_mmm.model.values import Advice, Effect, Inputs, Piece
+from pytest_mmm.model.media import Media
+from pytest_mmm.model.observations import Observations
+from pytest_mmm.model.values import Effect, Inputs, Piece
 from pytest_mmm.text import listing
 
 # The suffix of each kind of channel's variables, and its dimension.
@@ -58,21 +61,16 @@ class Meridian(Layout):
     def advice(self) -> Advice:
         return ADVICE
 
-    def library_version(self) -> str:
+    def find_version(self) -> str:
         return str(self.fit.attrs.get(SPEC, {}).get("version", ""))
 
     @cached_property
-    def _kinds(self) -> dict[str, list[str]]:
+    def kinds(self) -> dict[str, list[str]]:
         present = {s: dim for s, dim in KINDS.items() if self.posterior.sizes.get(dim)}
         return {suffix: names_of(self.posterior, dim) for suffix, dim in present.items()}
 
     def find_channels(self) -> list[str]:
-        return [channel for channels in self._kinds.values() for channel in channels]
-
-    def unpaid_channels(self) -> set[str]:
-        return {
-            c for suffix, channels in self._kinds.items() if suffix not in PAID for c in channels
-        }
+        return [channel for channels in self.kinds.values() for channel in channels]
 
     def find_controls(self) -> list[str]:
         has_controls = "control_variable" in self.posterior.coords
@@ -87,7 +85,7 @@ class Meridian(Layout):
         if not group.data_vars:
             return found
         per_geo = per_geo and self.posterior.sizes["geo"] > 1
-        for suffix, channels in self._kinds.items():
+        for suffix, channels in self.kinds.items():
             carrier = _carrier(self.posterior, suffix)
             if _carrier(group, suffix) != carrier:
                 self.assumptions.add(
@@ -101,15 +99,8 @@ class Meridian(Layout):
                 found |= effects.from_vector(group[name], channels, name, per_geo)
         return found
 
-    def stated_roi(self) -> dict[str, Effect]:
-        return {
-            c: e
-            for c, e in self.find_effects(self.posterior, False).items()
-            if e.name.startswith("roi_")
-        }
-
     @cached_property
-    def _data(self) -> xr.Dataset:
+    def data(self) -> xr.Dataset:
         data = self.fit.group(INPUTS)
         if "kpi" not in data or "exposure" not in data:
             raise MissingEvidence(
@@ -127,35 +118,66 @@ class Meridian(Layout):
         return data.sel(geo=self.posterior["geo"].values).transpose("geo", "time", ...)
 
     @cached_property
-    def _modelled(self) -> xr.Dataset:
+    def modelled(self) -> xr.Dataset:
         """The inputs, less the media from before the first KPI."""
-        return self._data.sel(time=self.posterior["time"].values)
+        return self.data.sel(time=self.posterior["time"].values)
+
+    @cached_property
+    def observations(self) -> Observations:
+        return Kpi(self)
+
+    @cached_property
+    def media(self) -> Media:
+        return MeridianMedia(self)
+
+
+class Kpi(Observations):
+    layout: Meridian
 
     def target(self) -> xr.DataArray:
         if INPUTS not in self.fit.groups:
             return super().target()
-        kpi = self._modelled["kpi"]
+        kpi = self.layout.modelled["kpi"]
         return kpi.squeeze("geo", drop=True) if kpi.sizes["geo"] == 1 else kpi
 
     def outcome(self) -> xr.DataArray:
         if INPUTS not in self.fit.groups:
             return super().outcome()
-        return self._modelled["kpi"] * self._modelled.get("revenue_per_kpi", 1.0)
+        return self.layout.modelled["kpi"] * self.layout.modelled.get("revenue_per_kpi", 1.0)
+
+
+class MeridianMedia(Media):
+    layout: Meridian
+
+    def unpaid_channels(self) -> set[str]:
+        return {
+            c
+            for suffix, channels in self.layout.kinds.items()
+            if suffix not in PAID
+            for c in channels
+        }
+
+    def stated_roi(self) -> dict[str, Effect]:
+        return {
+            c: e
+            for c, e in self.layout.find_effects(self.posterior, False).items()
+            if e.name.startswith("roi_")
+        }
 
     def _impressions(self) -> xr.DataArray:
-        data = self._modelled
+        data = self.layout.modelled
         return data["exposure"] * (data["frequency"].fillna(1) if "frequency" in data else 1)
 
-    def find_inputs(self) -> Inputs:
-        data, media = self._modelled, self._impressions()
-        columns = {c: media.sel(channel=c).values.ravel() for c in self.find_channels()}
+    def inputs(self) -> Inputs:
+        data, media = self.layout.modelled, self._impressions()
+        columns = {c: media.sel(channel=c).values.ravel() for c in self.layout.find_channels()}
         for name in data["control"].values if "controls" in data else ():
             columns[str(name)] = data["controls"].sel(control=name).values.ravel()
         return Inputs(columns, np.repeat(data["geo"].values, data.sizes["time"]))
 
     def spend(self) -> pd.DataFrame:
-        data, columns = self._modelled, {}
-        for channel in (c for suffix in PAID for c in self._kinds.get(suffix, ())):
+        data, columns = self.layout.modelled, {}
+        for channel in (c for suffix in PAID for c in self.layout.kinds.get(suffix, ())):
             own = data.sel(channel=channel)
             if "total_spend" in own and np.isfinite(own["total_spend"]):
                 # Meridian spreads spend given only in total as the impressions fell.
@@ -165,16 +187,16 @@ class Meridian(Layout):
                 columns[channel] = own["spend"].sum("geo", skipna=False).values
         return pd.DataFrame(columns, labels_of(data, "time"))
 
-    def contributions(self) -> Iterable[Piece]:
-        data, spec = self._data, self.fit.attrs[SPEC]
+    def find_contributions(self) -> Iterable[Piece]:
+        data, spec = self.layout.data, self.fit.attrs[SPEC]
         if spec["changepoints"]:
             cause = "Contributions are not worked out for a model with changepoints."
             raise MissingEvidence(cause, "Judge its ROI with Meridian's own Analyzer.")
-        needed = [f"{name}{suffix}" for suffix in self._kinds for name in PARAMETERS]
+        needed = [f"{name}{suffix}" for suffix in self.layout.kinds for name in PARAMETERS]
         if lacking := [name for name in needed if name not in self.posterior]:
             cause = f"Contributions need {listing(lacking)}, which the posterior lacks."
             raise MissingEvidence(cause, f"Instead, {SAVE_WHOLE}.")
-        channels = [(s, KINDS[s], c) for s, names in self._kinds.items() for c in names]
+        channels = [(s, KINDS[s], c) for s, names in self.layout.kinds.items() for c in names]
         return incremental_outcome(self.posterior, data, spec, channels)
 
 

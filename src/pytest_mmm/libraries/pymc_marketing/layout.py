@@ -1,4 +1,4 @@
-"""PyMC-Marketing 0.x and 1.x."""
+"""What a PyMC-Marketing save means."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from pytest_mmm.conventions import Advice
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
@@ -22,8 +23,10 @@ from pytest_mmm.libraries.pymc_marketing.saturation import Curve, find_curve
 from pytest_mmm.model import effects
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.layout import Layout
+from pytest_mmm.model.media import Media
+from pytest_mmm.model.observations import Observations
 from pytest_mmm.model.stored import StoredContribution
-from pytest_mmm.model.values import Advice, Comparable, Effect, Inputs, Piece, Scaling
+from pytest_mmm.model.values import Comparable, Effect, Inputs, Piece, Scaling
 from pytest_mmm.text import listing
 
 RESPONSE = "response at mean spend"
@@ -46,10 +49,10 @@ class PyMCMarketing(Layout):
     def advice(self) -> Advice:
         return ADVICE
 
-    def library_version(self) -> str:
+    def find_version(self) -> str:
         return str(self.posterior.attrs.get("pymc_marketing_version", ""))
 
-    def _setting(self, name: str, default: Any) -> Any:
+    def setting(self, name: str, default: Any) -> Any:
         try:
             return json.loads(self.fit.attrs.get(name, "null")) or default
         except (TypeError, ValueError):
@@ -57,25 +60,25 @@ class PyMCMarketing(Layout):
             raise EvidenceError(cause, "Save the model again with mmm.save.") from None
 
     @cached_property
-    def _data(self) -> TrainingData:
+    def data(self) -> TrainingData:
         return TrainingData(self.fit, self.find_channels(), self.find_controls())
 
     @cached_property
-    def _curve(self) -> Curve | None:
-        return find_curve(self._setting("saturation", {}))
+    def curve(self) -> Curve | None:
+        return find_curve(self.setting("saturation", {}))
 
     @cached_property
     def _parameters(self) -> dict[str, tuple[str, Any]]:
         """Each of the curve's parameters: its variable's name, and its prior as saved."""
-        saturation, config = self._setting("saturation", {}), self._setting("model_config", {})
-        names = self._curve.parameters if self._curve else []
+        saturation, config = self.setting("saturation", {}), self.setting("model_config", {})
+        names = self.curve.parameters if self.curve else []
         variables = {name: f"{saturation.get('prefix', 'saturation')}_{name}" for name in names}
         stated = saturation.get("priors", {})
         return {name: (v, config.get(v, stated.get(name))) for name, v in variables.items()}
 
     def _columns(self, dim: str) -> list[str]:
         """The labels that the arrays carry, in the order that the model was built in."""
-        stated = [str(name) for name in self._setting(f"{dim}_columns", [])]
+        stated = [str(name) for name in self.setting(f"{dim}_columns", [])]
         groups = (self.posterior, self.fit.group("constant_data"))
         held = dict.fromkeys(
             n for group in groups if dim in group.coords for n in names_of(group, dim)
@@ -90,12 +93,12 @@ class PyMCMarketing(Layout):
 
     def find_n_obs(self) -> int | None:
         try:
-            return int(self.target().size)
+            return int(self.observations.target().size)
         except EvidenceError:
             return super().find_n_obs()
 
-    def free_parameters(self) -> set[str]:
-        config = self._setting("model_config", {})
+    def find_free_parameters(self) -> set[str]:
+        config = self.setting("model_config", {})
         noise = config.get("likelihood", {}).get("kwargs", {})
         stated = config | {f"y_{name}": spec for name, spec in noise.items()}
         return {name for name, spec in stated.items() if isinstance(spec, dict) and "dist" in spec}
@@ -118,32 +121,32 @@ class PyMCMarketing(Layout):
         )
         return rebuilt
 
-    def _response(self, group: xr.Dataset, spend: xr.DataArray) -> xr.DataArray | None:
+    def response(self, group: xr.Dataset, spend: xr.DataArray) -> xr.DataArray | None:
         """The saturation curve at `spend`, for each draw, on the model's scale."""
-        assert self._curve is not None
+        assert self.curve is not None
         arguments = {}
         for name, (variable, spec) in self._parameters.items():
             if variable in group:
                 arguments[name] = group[variable].astype(float)
             elif variable not in self.posterior and spec is not None and priors.is_constant(spec):
-                fixed = priors.constant(spec, (*self._setting("dims", []), "channel"))
+                fixed = priors.constant(spec, (*self.setting("dims", []), "channel"))
                 known = {"channel": self.find_channels()} if "channel" in fixed.dims else {}
                 arguments[name] = fixed.assign_coords(known)
             else:
                 return None
-        scale = self._data.scale("channel_scale")
+        scale = self.data.scale("channel_scale")
         with np.errstate(all="ignore"):
             # The model takes 0 / 0, a channel without spend in a geo, as no spend.
-            response = self._curve.function((spend / scale).where(spend != 0, 0.0), **arguments)
+            response = self.curve.function((spend / scale).where(spend != 0, 0.0), **arguments)
         return response if effects.is_sampled(response) else None
 
     def find_effects(self, group: xr.Dataset, per_geo: bool) -> dict[str, Effect]:
-        if self._curve is None:
+        if self.curve is None:
             name, variable = f"mean {CONTRIBUTION}", group.get(CONTRIBUTION)
         else:
-            name, variable = RESPONSE, self._response(group, self._data.mean_spend)
+            name, variable = RESPONSE, self.response(group, self.data.mean_spend)
         if variable is not None:
-            return effects.from_vector(variable, self.all_channels, name, per_geo)
+            return effects.from_vector(variable, self.channels, name, per_geo)
         if group is not self.posterior:
             return {}
         needs = [variable for variable, _ in self._parameters.values()] or [CONTRIBUTION]
@@ -153,35 +156,38 @@ class PyMCMarketing(Layout):
             "Save the whole posterior, or declare effect in [tool.mmm.model].",
         )
 
-    def comparable_effects(self, at_spend: dict[str, list[float]]) -> Comparable:
-        if self.declared.effect or self._curve is None:
-            return super().comparable_effects(at_spend)
-        own = self._data.mean_spend
-        own = own.sortby([d for d in own.dims if d != "channel"] or "channel").transpose(
-            "channel", ...
-        )
-        spend = {
-            str(channel): at
-            if len(at := at_spend.get(channel, [])) == row.size
-            else row.ravel().tolist()
-            for channel, row in zip(own["channel"].values, own.values, strict=True)
-        }
-        points = own.copy(data=np.reshape(list(spend.values()), own.shape))
-        if (response := self._response(self.posterior, points)) is None:
-            return super().comparable_effects(at_spend)
-        linear = not self._has_log_link
-        name = RESPONSE if linear else f"log {RESPONSE}"
-        response = response * self.scaling().scale if linear else response
-        return Comparable(effects.from_vector(response, self.all_channels, name), linear, spend)
+    @property
+    def has_log_link(self) -> bool:
+        link = str(self.fit.attrs.get("link", "identity")).strip('"')
+        if link not in ("identity", "log"):
+            raise EvidenceError(f"The link {link!r} is not known.", "Upgrade pytest-mmm.")
+        return link == "log"
+
+    def find_other_media(self) -> list[str]:
+        added = self.setting("mu_effects", [])
+        media = [effect for effect in added if "media_transformation" in effect]
+        return [f"{effect.get('prefix')}_effect_contribution" for effect in media]
+
+    @cached_property
+    def observations(self) -> Observations:
+        return ScaledTarget(self)
+
+    @cached_property
+    def media(self) -> Media:
+        return ScaledMedia(self)
+
+
+class ScaledTarget(Observations):
+    layout: PyMCMarketing
 
     def scaling(self) -> Scaling:
-        return Scaling(self._data.scale("target_scale"))
+        return Scaling(self.layout.data.scale("target_scale"))
 
     def target(self) -> xr.DataArray:
-        return self._data.observed
+        return self.layout.data.observed
 
     def outcome(self) -> xr.DataArray:
-        return self._data.target
+        return self.layout.data.target
 
     def predictions_are_scaled(self, draws: xr.DataArray) -> bool | None:
         if str(draws.name).endswith("_original_scale"):
@@ -189,25 +195,24 @@ class PyMCMarketing(Layout):
         # 0.x stores either scale, and doesn't say which.
         return True if "__serialization_version__" in self.fit.attrs else None
 
-    def find_inputs(self) -> Inputs:
-        return self._data.inputs()
+    def target_columns(self) -> list[str]:
+        named = (self.declared.target, self.fit.attrs.get("target_column"))
+        return [*(str(name) for name in named if name), *super().target_columns()]
+
+
+class ScaledMedia(Media):
+    layout: PyMCMarketing
+
+    def inputs(self) -> Inputs:
+        return self.layout.data.inputs()
 
     def spend(self) -> pd.DataFrame:
-        return self._data.spend(self._setting("cost_per_unit", None))
+        return self.layout.data.spend(self.layout.setting("cost_per_unit", None))
 
-    @property
-    def _has_log_link(self) -> bool:
-        link = str(self.fit.attrs.get("link", "identity")).strip('"')
-        if link not in ("identity", "log"):
-            raise EvidenceError(f"The link {link!r} is not known.", "Upgrade pytest-mmm.")
-        return link == "log"
-
-    def contributions(self) -> Iterable[Piece]:
-        if self.declared.contribution:
-            return super().contributions()
+    def find_contributions(self) -> Iterable[Piece]:
         if CONTRIBUTION not in self.posterior:
             raise self.no_contributions()
-        scale, log_link = self.scaling().scale, self._has_log_link
+        scale, log_link = self.layout.observations.scaling().scale, self.layout.has_log_link
         if log_link and "mu" not in self.posterior:
             cause = "Under a log link, contributions need mu, which the posterior lacks."
             raise MissingEvidence(cause, "Keep mu in the posterior, as mmm.save does.")
@@ -220,17 +225,38 @@ class PyMCMarketing(Layout):
 
         return StoredContribution(
             self.posterior[CONTRIBUTION],
-            self.all_channels,
-            self.periods,
+            self.layout.channels,
+            self.layout.periods,
             scale,
             lost_without if log_link else None,
         )
 
     def total_contribution(self) -> NDArray[Any] | None:
         total = self.posterior.get("total_media_contribution_original_scale")
-        if total is None or not self._has_log_link:
+        if total is None or not self.layout.has_log_link:
             return None
         return total.transpose(*SAMPLE_DIMS).values
+
+    def comparable_effects(self, at_spend: dict[str, list[float]]) -> Comparable:
+        if self.layout.declared.effect or self.layout.curve is None:
+            return super().comparable_effects(at_spend)
+        own = self.layout.data.mean_spend
+        own = own.sortby([d for d in own.dims if d != "channel"] or "channel").transpose(
+            "channel", ...
+        )
+        spend = {
+            str(channel): at
+            if len(at := at_spend.get(channel, [])) == row.size
+            else row.ravel().tolist()
+            for channel, row in zip(own["channel"].values, own.values, strict=True)
+        }
+        points = own.copy(data=np.reshape(list(spend.values()), own.shape))
+        if (response := self.layout.response(self.posterior, points)) is None:
+            return super().comparable_effects(at_spend)
+        linear = not self.layout.has_log_link
+        name = RESPONSE if linear else f"log {RESPONSE}"
+        response = response * self.layout.observations.scaling().scale if linear else response
+        return Comparable(effects.from_vector(response, self.layout.channels, name), linear, spend)
 
 
 @hookimpl

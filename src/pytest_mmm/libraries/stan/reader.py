@@ -19,6 +19,8 @@ from pytest_mmm.errors import TraceError
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit, Scratch, Stored, first_bytes, reading, require_size
 from pytest_mmm.io.lazy import lazy_array
+from pytest_mmm.io.locations import Location
+from pytest_mmm.io.opening import open_fit
 
 KIND = "CmdStan CSV"
 BATCH_VALUES = 1_000_000
@@ -199,7 +201,9 @@ def _is_stan(path: Path) -> bool:
 @hookimpl
 def mmm_read(source: object) -> Fit | None:
     if not isinstance(source, Stored):
-        return None
+        # CmdStanPy 1.x keeps its files in `runset`.
+        files = getattr(getattr(source, "runset", source), "csv_files", None)
+        return open_fit(Location(tuple(map(str, files)))) if files else None
     in_folder = source.path.is_dir()
     paths = sorted(source.path.glob("*.[cC][sS][vV]")) if in_folder else source.paths
     found = [path for path in paths if _is_stan(path)]
