@@ -6,8 +6,8 @@ from synthetic import linear_fit, save
 
 # pytester forgets modules imported during an inner run, and compiled ones can't load twice.
 import pytest_mmm.api
-import pytest_mmm.plugin.collection
-import pytest_mmm.plugin.run
+import pytest_mmm.plugin.activation
+import pytest_mmm.plugin.repetition
 import pytest_mmm.reporters.html  # noqa: F401
 from pytest_mmm.registry import manager
 
@@ -40,9 +40,13 @@ class Project:
         self.tests("".join(f"@pytest.mark.{m}\n" for m in markers) + "def test_model(): pass")
 
     def run(self, *arguments, apart=False):
+        return self.plain(f"--mmm-json={self.path / 'report.json'}", *arguments, apart=apart)
+
+    def plain(self, *arguments, apart=False):
+        """With no option of ours but those given."""
         run = self.pytester.runpytest_subprocess if apart else self.pytester.runpytest_inprocess
         quiet = ["-p", "no:hypothesispytest", "-p", "no:zarr"]
-        result = run(*quiet, "--mmm-json=report.json", *arguments)
+        result = run(*quiet, *arguments)
         result.text = " ".join(f"{result.stdout.str()} {result.stderr.str()}".split())
         assert "Traceback" not in result.text
         assert "INTERNALERROR" not in result.text

@@ -14,9 +14,10 @@ from msgspec import inspect
 from synthetic import FAILING, ROOT
 
 import pytest_mmm
-from pytest_mmm import load_policy, plugin, render, run_gate
-from pytest_mmm.groups.base import checks_by_group
-from pytest_mmm.plugin import markers, options
+from pytest_mmm import load_policy, plugin, registry, render, run_gate
+from pytest_mmm.groups import BUILT_IN
+from pytest_mmm.plugin import options
+from pytest_mmm.policy.parsing import document_type
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
@@ -63,6 +64,7 @@ def test_the_examples_run(examples, page):
                 run_command(examples, line)
         elif language == "python" and (name := re.match(r"# (\w+\.py)\n", code)):
             (examples.path / name[1]).write_text(code)
+            shutil.rmtree(examples.path / "__pycache__", ignore_errors=True)
         elif language == "python":
             program = compile(code, page, "exec")
             if "libraries" not in page:  # Those need their modelling library.
@@ -90,7 +92,7 @@ def test_conftest_example(examples):
 
 
 def test_hooks_load_from_an_entry_point(pytester):
-    hooks, draws = (code for language, code in blocks("docs/extending.md") if language == "python")
+    hooks, draws, *_ = (code for kind, code in blocks("docs/extending.md") if kind == "python")
     pytester.makepyfile(house_mmm=hooks)
     metadata = pytester.mkdir("house_mmm-1.dist-info")
     (metadata / "METADATA").write_text("Name: house-mmm\nVersion: 1\n")
@@ -124,10 +126,10 @@ def test_the_manual_names_everything():
     ]
     names = [
         *flags,
-        *markers.MARKERS,
+        *BUILT_IN.values(),
         *(name for name in vars(plugin) if name.startswith("mmm_")),
-        *policy_keys(inspect.type_info(pytest_mmm.Policy)),
-        *(check.name for checks in checks_by_group().values() for check in checks),
+        *policy_keys(inspect.type_info(document_type())),
+        *(check.name for group in registry.groups().values() for check in group.checks),
         *report_fields(json.loads(files("pytest_mmm").joinpath("report.schema.json").read_text())),
         *pytest_mmm.__all__,
     ]

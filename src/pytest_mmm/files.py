@@ -1,12 +1,10 @@
-"""Small text files: read within limits, and written whole or not at all."""
+"""Paths as users type them, and small text files read within limits."""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from pytest_mmm.errors import MmmError, TraceError
 
@@ -25,21 +23,23 @@ def read_text(path: Path, megabytes: int, error: type[MmmError] = TraceError) ->
 
 
 def read_json(path: Path, remedy: str) -> dict[str, Any]:
+    import msgspec  # Runs that only look for a policy are spared it.
+
     try:
         return msgspec.json.decode(read_text(path, 50), type=dict[str, Any])
     except (msgspec.MsgspecError, RecursionError) as fault:
         raise TraceError(f"{path} is damaged: {fault}.", remedy) from None
 
 
-def write_atomically(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as fault:
-        cause = f"{path} can't be written: {fault.strerror}."
-        raise MmmError(cause, "Choose another path.") from None
+def is_remote(location: str) -> bool:
+    return "://" in location
+
+
+def anchored(location: str, folder: Path) -> str:
+    # Path.expanduser raises on a name that only looks like a user's, such as ~$fit.nc.
+    return location if is_remote(location) else str(folder / os.path.expanduser(location))  # noqa: PTH111
+
+
+def shorten(path: Path) -> str:
+    here = Path.cwd()
+    return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()

@@ -18,7 +18,6 @@ from synthetic import (
 )
 
 from pytest_mmm import load_trace, run_gate
-from pytest_mmm.groups.regression import overlap, snapshot
 
 
 @pytest.fixture
@@ -26,7 +25,8 @@ def accept(tmp_path):
     """Accepts a fit, and gives the function that compares another with it."""
 
     def write(groups, table=None):
-        path, rules = tmp_path / "baseline.json", MEDIA if table is not None else {}
+        path = tmp_path / "baseline.json"
+        rules = {"enforce": ["mcmc"]} | (MEDIA if table is not None else {})
         assert (
             found(
                 run_gate(groups, rules, data=table, baseline=path, update_baseline=True),
@@ -47,7 +47,7 @@ def accept(tmp_path):
 
 
 def report(result):
-    return result.traces[0].reports["regression"]
+    return result.traces[0].to_dict()["reports"]["regression"]
 
 
 def roi(tv=(2.0, 0.1), **others):
@@ -137,13 +137,10 @@ def test_a_refresh_is_compared_on_the_shared_periods(accept, weeks):
     assert ("regression.effect", "tv") in blocked(compare(groups, table))
 
 
-def test_no_shared_period_or_unit_is_unavailable(accept):
+def test_no_shared_period_is_unavailable(accept):
     compare = accept(*media_fit())
     finding = found(compare(*media_fit(1, weeks=slice(30, 60))), "regression.effect")
     assert (finding.status, "share no period" in finding.message) == ("unavailable", True)
-    groups, table = media_fit(1)
-    groups["observed_data"] = np.log(groups["observed_data"])
-    assert "units differ" in found(compare(groups, table), "regression.effect").message
 
 
 def test_numbered_periods_must_hold_the_same_data(accept):
@@ -158,13 +155,85 @@ def test_numbered_periods_must_hold_the_same_data(accept):
     assert "numbered" in found(compare(numbered(slice(13, 73))), "regression.effect").message
 
 
-@pytest.mark.parametrize("units", [{"sales": 1e-3}, {"spend": 1e-3}, {"sales": 0.9, "spend": 0.9}])
-def test_a_change_of_units_is_undone(accept, units):
+@pytest.mark.parametrize(
+    ("factor", "change", "named"),
+    [
+        ({"spend": 2}, -0.5, "All spend is 2.00 times"),
+        ({"sales": 1.2}, 0.2, "The target is 1.20 times"),
+        ({"sales": 1e-3}, -0.999, "The target is 0.00100 times"),
+    ],
+)
+@pytest.mark.parametrize("weeks", [slice(0, 30), slice(5, 40)])
+def test_a_common_factor_moves_roi_and_is_named(accept, factor, change, named, weeks):
+    finding = found(
+        accept(*media_fit())(*media_fit(1, weeks=weeks, **factor)), "regression.effect", "tv"
+    )
+    assert (finding.status, named in finding.message) == ("fail", True)
+    assert finding.value == pytest.approx(change, abs=0.01)
+
+
+def test_another_currency_for_both_leaves_roi_alone(accept):
+    result = accept(*media_fit())(*media_fit(1, sales=0.9, spend=0.9))
+    assert result.passed
+    assert [report(result)[key] for key in ("spend_factor", "target_factor")] == pytest.approx(
+        [0.9, 0.9]
+    )
+
+
+def test_a_factor_is_named_only_where_it_holds_throughout(accept):
+    groups, table = media_fit(1, spend=2)
+    table.loc[3, "tv"] *= 1.01
+    assert report(accept(*media_fit())(groups, table))["spend_factor"] is None
+
+
+def evidence(result):
+    return {f.key: f for f in result.findings if f.check == "regression.evidence" and f.blocks}
+
+
+def test_a_gap_in_spend_is_neither_compared_nor_accepted(accept, tmp_path):
+    compare, groups = accept(read(HEALTHY)), read(HEALTHY)
+    data = groups["constant_data"]
+    data["channel_spend"] = data["channel_data"] * xr.DataArray([3, 1, 1], dims="channel")
+    data["channel_spend"][5, 0] = np.nan
+    assert (
+        "NaN or infinite in 2024-02-05"
+        in evidence(compare(groups))["regression.evidence[tv]"].message
+    )
+    assert evidence(run_gate(groups, baseline=groups))
+    assert not run_gate(groups, baseline=tmp_path / "new.json", update_baseline=True)
+    assert not (tmp_path / "new.json").exists()
+
+
+def test_roi_that_the_baseline_had_may_not_vanish(accept):
     compare = accept(*media_fit())
-    result = compare(*media_fit(1, **units))
-    assert not blocked(result)
-    assert any("change of units" in note for note in report(result)["notes"])
-    assert ("regression.effect", "tv") in blocked(compare(*media_fit(1, roi((2.4, 0.1)), **units)))
+    without_spend = run_gate(media_fit(1)[0], MEDIA, baseline=compare.path)
+    assert "--mmm-data" in evidence(without_spend)["regression.evidence[tv]"].remedy
+    assert set(evidence(compare(media_fit(1)[0]))) == {f"regression.evidence[{c}]" for c in roi()}
+
+
+def test_predictions_that_the_baseline_had_may_not_vanish(accept, groups):
+    assert set(evidence(accept(with_predictions(groups))(groups))) == {
+        "regression.evidence/predictions"
+    }
+    assert accept(groups)(with_predictions(groups))
+
+
+@pytest.mark.parametrize(
+    ("weeks", "holds"), [(slice(15, 45), True), (slice(16, 46), False), (slice(0, 14), False)]
+)
+def test_half_of_the_baselines_periods_must_be_shared(accept, weeks, holds):
+    result = accept(*media_fit())(*media_fit(1, weeks=weeks))
+    assert set(evidence(result)) == (set() if holds else {"regression.evidence/periods"})
+
+
+def test_without_roi_a_change_in_the_data_still_blocks(accept, groups):
+    compare = accept(groups, None)
+    larger = linear_fit(1) | {"observed_data": groups["observed_data"] * 1.2}
+    assert "regression.evidence[tv]/target" in evidence(compare(larger))
+    table = media_fit(weeks=slice(0, 60))[1]
+    run_gate(groups, data=table, baseline=compare.path, update_baseline=True)
+    dearer = run_gate(linear_fit(1), data=table.assign(tv=table.tv * 2), baseline=compare.path)
+    assert blocked(dearer) == {("regression.evidence", "tv")}
 
 
 def test_one_channels_spend_is_no_change_of_units(accept):
@@ -276,7 +345,7 @@ def test_contributions_are_compared_without_spend_and_only_over_the_same_geos():
         (row, _) = report(run_gate(groups, MEDIA, baseline=media_fit()[0]))["channels"]
         return row["measure"], round(row["change"], 2)
 
-    assert measured(media_fit(1, sales=1000)[0]) == ("contribution", 0)
+    assert measured(media_fit(1, sales=2)[0]) == ("contribution", pytest.approx(1, abs=0.02))
     groups = media_fit(1)[0]
     groups["observed_data"] = groups["observed_data"].expand_dims(geo=["north"])
     assert measured(groups) == ("effect", 0)
@@ -289,21 +358,6 @@ def test_an_effect_that_is_no_amount_keeps_its_units():
     restated = groups | {"constant_data": groups["constant_data"] * 10}
     result = run_gate(restated, rules | {"model": {"effect": "saturation_top"}}, baseline=groups)
     assert [row["change"] for row in report(result)["channels"]] == [0, 0]
-
-
-def test_units_are_found_in_spend_that_is_mostly_zero():
-    def flighted(seed, spend):
-        groups, table = media_fit(seed, spend=spend)
-        table.loc[3:, ["tv", "search"]] = 0
-        return groups, table
-
-    with load_trace(flighted(0, 1)[0], MEDIA, data=flighted(0, 1)[1]) as old:
-        groups, table = flighted(1, 1000)
-        old_snapshot, new = (
-            snapshot.take(old, []),
-            snapshot.take(load_trace(groups, MEDIA, data=table), []),
-        )
-    assert overlap.find(old_snapshot, new).spend_factor == pytest.approx(1000)
 
 
 def test_a_fixed_effect_that_starts_to_vary_has_widened(accept):
@@ -327,4 +381,7 @@ def test_the_widening_limit_is_inclusive(accept):
 def test_predictions_that_cannot_be_scored_are_not_skipped(accept, groups, damage):
     compare, broken = accept(with_predictions(groups)), with_predictions(groups)
     broken["posterior_predictive"] = damage(broken["posterior_predictive"])
-    assert blocked(compare(broken)) == {("regression.predictive", None)}
+    assert blocked(compare(broken)) == {
+        ("regression.predictive", None),
+        ("regression.evidence", None),
+    }

@@ -40,7 +40,11 @@ def path(groups, tmp_path):
 
 
 def same(source, groups):
-    return run_gate(source).traces[0].reports == run_gate(groups).traces[0].reports != {}
+    return (
+        run_gate(source).traces[0].to_dict()["reports"]
+        == run_gate(groups).traces[0].to_dict()["reports"]
+        != {}
+    )
 
 
 def test_netcdf_is_read_and_never_changed(path, groups):

@@ -9,9 +9,9 @@ import re
 import shutil
 
 import pytest
-from synthetic import FITS, linear_fit
+from synthetic import FITS, blocked, linear_fit
 
-from pytest_mmm import MmmError, load_policy, load_trace, render, run_gate
+from pytest_mmm import MmmError, load_trace, render, run_gate
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "40"))
 TOKENS = [
@@ -41,7 +41,7 @@ n_obs = 60
 [robustness]
 q = 1.0
 [channels.tv]
-roi_range = [1, 6]
+tolerance = 0.2
 min_rv = 0.2
 [[waivers]]
 check = "design"
@@ -68,10 +68,12 @@ def mutations(original, span=None):
         yield bytes(data)
 
 
-def outcomes(path, gate, span=None):
-    """The result of each mutation that isn't refused."""
-    results = []
-    for data in mutations(path.read_bytes(), span):
+def outcomes(path, gate, span=None, expected=frozenset()):
+    """The result of each mutation that isn't refused. The input itself is blocked by `expected`."""
+    results, original = [], path.read_bytes()
+    before = gate()
+    assert expected == blocked(before), "the undamaged input was not read"
+    for data in mutations(original, span):
         path.write_bytes(data)
         try:
             results.append(gate())
@@ -82,6 +84,9 @@ def outcomes(path, gate, span=None):
             text = render(results[-1])
             assert "report this as a bug" not in " ".join(text.split()), text
     assert len(results) < ROUNDS or not all(results), "nothing was refused or blocked"
+    assert results, "everything was refused"
+    path.write_bytes(original)
+    assert gate().to_dict() == before.to_dict(), "the damage outlasted its file"
     return results
 
 
@@ -91,7 +96,6 @@ def test_stan_csv(tmp_path):
         "enforce": ["mcmc"],
         "mcmc": {"rhat_threshold": 2, "ess_threshold": 5, "max_divergences": 20},
     }
-    assert run_gate(run, policy)
     results = outcomes(run / "mmm_1.csv", lambda: run_gate(run, policy), span=1800)
     assert all((r.traces[0].info.chains, r.traces[0].info.draws) == (2, 67) for r in results)
 
@@ -103,10 +107,11 @@ def test_meridian(tmp_path):
         "enforce": ["mcmc"],
         "mcmc": {"rhat_threshold": 2, "ess_threshold": 5, "max_divergences": 99},
     }
-    assert run_gate(path, policy)
     results = outcomes(path, lambda: run_gate(path, policy), span=14_000)
     assert all(
-        r.traces[0].reports["mcmc"]["divergence_status"] == "available" for r in results if r
+        r.traces[0].to_dict()["reports"]["mcmc"]["divergence_status"] == "available"
+        for r in results
+        if r
     )
 
 
@@ -115,14 +120,17 @@ def test_baseline(tmp_path):
     assert run_gate(
         linear_fit(1, {"tv": (3, 0.1), "search": (2, 0.1)}), baseline=path, update_baseline=True
     )
-    assert not any(outcomes(path, lambda: run_gate(trace, baseline=path)))
+    moved = {("regression.effect", "tv"), ("regression.effect", "search")}
+    assert not any(outcomes(path, lambda: run_gate(trace, baseline=path), expected=moved))
 
 
 def test_policy(tmp_path):
     path, divergent = tmp_path / "policy.toml", linear_fit()
     divergent["sample_stats"]["diverging"][0, 0] = True
     path.write_bytes(POLICY)
-    for result in outcomes(path, lambda: (load_policy(path), run_gate(divergent, path))[1]):
+    for result in outcomes(
+        path, lambda: run_gate(divergent, path), expected={("mcmc.divergences", None)}
+    ):
         assert not result or "mcmc" in result.traces[0].unchecked
 
 
@@ -130,4 +138,8 @@ def test_table(tmp_path):
     path, trace = tmp_path / "data.csv", load_trace(linear_fit())
     shutil.copy(FITS / "stan" / "data.csv", path)
     results = outcomes(path, lambda: run_gate(trace, {"enforce": ["design"]}, data=path))
-    assert all(result.traces[0].reports["design"]["num_rows"] > 1 for result in results if result)
+    assert all(
+        result.traces[0].to_dict()["reports"]["design"]["num_rows"] > 1
+        for result in results
+        if result
+    )

@@ -180,5 +180,7 @@ def test_mmm_frameworks_flat_panel_is_summed_and_screened_by_geo():
     assert returns(model, data=data) == pytest.approx(expected.to_dict())
     assert Diagnostics(model).design_report().screening == "within geo"
     lax = {"mcmc": {"rhat_threshold": 2, "ess_threshold": 1, "max_divergences": 99}}
-    report = run_gate(model, lax, data=data, baseline=model).traces[0].reports["regression"]
+    report = (
+        run_gate(model, lax, data=data, baseline=model).traces[0].to_dict()["reports"]["regression"]
+    )
     assert report["shared_periods"] == 20

@@ -161,16 +161,16 @@ def test_0x_predictions_are_read_on_the_one_scale_that_fits():
 
 def test_0x_inputs_survive_predicting_other_ones():
     groups = read(FITS / "pm0_national.nc")
-    expected = run_gate(groups).traces[0].reports
+    expected = run_gate(groups).traces[0].to_dict()["reports"]
     groups["constant_data"] = groups["constant_data"].isel(date=slice(5))
     groups["observed_data"] = groups["observed_data"].isel(date=slice(5))
-    assert run_gate(groups).traces[0].reports == expected
+    assert run_gate(groups).traces[0].to_dict()["reports"] == expected
 
 
 def test_each_geos_own_target_scale():
     groups = read(FITS / "pm1_hierarchical.nc")
     expected, factor = (
-        run_gate(groups).traces[0].reports,
+        run_gate(groups).traces[0].to_dict()["reports"],
         xr.DataArray([2.0, 4.0], {"geo": ["south", "north"]}),
     )
     groups["constant_data"]["target_scale"] = groups["constant_data"]["target_scale"] * factor
@@ -179,7 +179,7 @@ def test_each_geos_own_target_scale():
     groups["posterior"]["channel_contribution"] = (
         groups["posterior"]["channel_contribution"] / factor
     )
-    reports = run_gate(groups).traces[0].reports
+    reports = run_gate(groups).traces[0].to_dict()["reports"]
     assert reports["predictive"]["crps"] == pytest.approx(expected["predictive"]["crps"])
     assert reports["plausibility"]["channels"][0] == pytest.approx(
         expected["plausibility"]["channels"][0]
@@ -193,7 +193,11 @@ def test_spend_is_priced_with_cost_per_unit():
 
 def test_a_saved_predictions_group_is_scored_against_a_table():
     policy = {"predictive": {"holdout": str(FITS / "pm1_prefix_holdout.csv")}}
-    report = run_gate(FITS / "pm1_prefix.nc", policy).traces[0].reports["predictive"]["holdout"]
+    report = (
+        run_gate(FITS / "pm1_prefix.nc", policy)
+        .traces[0]
+        .to_dict()["reports"]["predictive"]["holdout"]
+    )
     assert (report["num_observations"], report["num_in_training"]) == (8, 0)
     assert report["r2"] > 0.9
 
@@ -224,6 +228,6 @@ def test_predictions_saved_only_in_original_units():
 def test_a_gate_inflates_the_contributions_once(monkeypatch):
     expected, names, real = Diagnostics(read(HEALTHY)).roi_summary()["roi"], [], blocks._read
     monkeypatch.setattr(blocks, "_read", lambda v, box: names.append(v.name) or real(v, box))
-    rows = run_gate(HEALTHY).traces[0].reports["plausibility"]["channels"]
+    rows = run_gate(HEALTHY).traces[0].to_dict()["reports"]["plausibility"]["channels"]
     assert names.count("channel_contribution") == 1
     np.testing.assert_allclose([row["roi"] for row in rows], expected)

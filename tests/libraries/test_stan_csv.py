@@ -72,7 +72,7 @@ def test_declarations_give_every_group_its_evidence():
     result = run_gate(
         STAN / "thinned", {"model": MODEL}, prior=STAN / "prior", data=STAN / "data.csv"
     )
-    reports = result.traces[0].reports
+    reports = result.traces[0].to_dict()["reports"]
     assert [row["dof"] for row in reports["robustness"]["channels"]] == [9, 9]
     assert found(result, "robustness.prior_dominated", "tv").status == "pass"
     assert reports["predictive"]["r2"] > 0.8

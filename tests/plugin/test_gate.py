@@ -7,6 +7,8 @@ import sys
 import pytest
 from synthetic import linear_fit, save
 
+from pytest_mmm import render, run_gate
+
 
 def test_works_in_an_empty_folder(project):
     (project.path / "pyproject.toml").unlink()
@@ -88,7 +90,7 @@ def test_groups_left_out_of_enforce_only_warn_and_are_named(project):
 )
 def test_bad_options_exit_4_and_leave_no_stale_report(project, arguments, message):
     stale = project.path / "report.json"
-    stale.write_text('{"passed": true}')
+    stale.write_text(render(run_gate(linear_fit()), "json"))
     result = project.run(*arguments.split())
     assert (result.ret, message in result.text) == (4, True)
     assert not stale.exists() or not project.report["passed"]
@@ -119,7 +121,7 @@ def test_an_unreadable_trace_gets_one_message_and_hides_no_other(project):
 )
 def test_deselecting_every_gate_is_not_green(project, selection):
     result = project.run("--mmm-trace=good.nc", *selection)
-    assert (result.ret, "Nothing was checked" in result.text, project.report["passed"]) == (
+    assert (result.ret, "MMM gate INCOMPLETE" in result.text, project.report["passed"]) == (
         1,
         True,
         False,
@@ -149,11 +151,13 @@ def test_a_space_that_moves_the_rootdir_is_refused(project, tmp_path):
 def test_traces_that_share_a_name_get_distinct_ids_and_baselines(project):
     for folder, name in (("uk", "good.nc"), ("us", "fragile.nc")):
         shutil.copy(project.path / name, project.pytester.mkdir(folder) / "fit.nc")
-    result = project.run(
-        "--mmm-trace=u?/fit.nc", "--mmm-baseline=accepted", "--mmm-update-baseline", "-v"
-    )
+    update = ["--mmm-trace=u?/fit.nc", "--mmm-baseline=accepted", "--mmm-update-baseline"]
+    result = project.run(*update, "-v")
     assert "mmm-gate::robustness[uk/fit] PASSED" in result.text
     assert "mmm-gate::robustness[us/fit] FAILED" in result.text
+    assert not (project.path / "accepted").exists()
+    project.policy("[tool.mmm]\nenforce = ['mcmc']")
+    assert project.run(*update).ret == 0
     assert sorted(path.name for path in (project.path / "accepted").iterdir()) == [
         "uk--fit.json",
         "us--fit.json",
@@ -174,7 +178,7 @@ def test_traces_that_share_a_name_get_distinct_ids_and_baselines(project):
 def test_where_each_traces_baseline_goes(project, option, written):
     project.run(
         "--mmm-trace=good.nc",
-        "--mmm-trace=fragile.nc",
+        f"--mmm-trace={shutil.copy(project.path / 'good.nc', 'other.nc')}",
         f"--mmm-baseline={option}",
         "--mmm-update-baseline",
     )
@@ -185,7 +189,7 @@ def test_an_update_that_was_deselected_is_not_green(project):
     result = project.run(
         "--mmm-trace=good.nc", "--mmm-baseline=b.json", "--mmm-update-baseline", "-k", "mcmc"
     )
-    assert (result.ret, "No baseline was written" in result.text) == (1, True)
+    assert (result.ret, "regression on good" in result.text) == (1, True)
 
 
 def test_a_run_that_does_not_use_the_plugin_imports_no_numeric_library(project):
@@ -214,8 +218,6 @@ def test_a_gate_run_imports_nothing_slow(project):
 
 def test_a_broken_conftest_leaves_no_stale_report(project):
     assert project.run("--mmm-trace=good.nc").ret == 0
-    project.run("--mmm-trace=good.nc", "--collect-only")
-    assert project.report["passed"]
     project.pytester.makeconftest("import absent_module")
     assert (
         project.pytester.runpytest_inprocess("--mmm-trace=good.nc", "--mmm-json=report.json").ret

@@ -14,15 +14,19 @@ MARKED = "@pytest.mark.mmm_mcmc_ok\ndef test_model(): pass\n"
         ("mmm_not_fragile", "fragile", "failed"),
         ("mmm_not_fragile(channels=['tv'])", "fragile", "passed"),
         ("mmm_not_fragile(channels=['serch'])", "good", "failed"),
-        ("mmm_design_ok", "good", "failed"),
-        ("mmm_predictive_ok", "good", "failed"),
-        ("mmm_plausible", "good", "failed"),
-        ("mmm_no_regression", "good", "failed"),
     ],
 )
 def test_a_marker_judges_its_own_group(project, marker, trace, outcome):
     project.marked(marker)
     assert project.run(f"--mmm-trace={trace}.nc").parseoutcomes() == {outcome: 1}
+
+
+@pytest.mark.parametrize(
+    "marker", ["mmm_design_ok", "mmm_predictive_ok", "mmm_plausible", "mmm_no_regression"]
+)
+def test_a_marked_group_without_its_evidence_fails(project, marker):
+    project.marked(f"{marker}(trace='good.nc')")
+    assert project.run().parseoutcomes() == {"failed": 1}
 
 
 def test_the_gate_runs_before_the_body_and_in_a_test_case(project):
@@ -65,7 +69,7 @@ def test_the_order_of_sources(project):
     ):
         project.tests(tests)
         project.run(*arguments)
-        assert [trace["name"] for trace in project.report["traces"]] == [name]
+        assert project.report["traces"][0]["name"] == name
 
 
 def test_a_given_trace_that_no_marker_uses_is_still_gated(project):
@@ -101,7 +105,7 @@ def test_a_misspelling_is_a_usage_error(project, marker, message):
 def test_a_registered_marker_of_ones_own_is_left_alone(project):
     project.policy("markers = ['mmm_slow: takes long']")
     project.marked("mmm_slow")
-    assert project.run().ret == 0
+    assert project.plain().ret == 0
 
 
 def test_skipping_every_gate_or_an_enforced_one_is_not_green(project):
@@ -111,7 +115,7 @@ def test_skipping_every_gate_or_an_enforced_one_is_not_green(project):
     result = project.run("--mmm-trace=good.nc")
     assert (
         result.ret,
-        "Not checked, because the tests didn't run: mcmc on good" in result.text,
+        "Enforced, but not run: mcmc on good" in result.text,
     ) == (1, True)
 
 
@@ -149,7 +153,7 @@ def test_fixtures_share_one_load_and_one_computation(project, monkeypatch):
     project.tests(
         "seen = set()\n@pytest.mark.mmm_mcmc_ok\n@pytest.mark.parametrize('n', range(3))\n"
         "def test_it(n, mmm_trace, mmm_idata, mmm_diagnostics, mmm_policy):\n"
-        "    seen.add(mmm_trace)\n    assert len(seen) == 1\n"
+        "    seen.add(id(mmm_trace.fit))\n    assert len(seen) == 1\n"
         "    assert 'beta_tv' in mmm_idata.posterior\n"
         "    assert mmm_diagnostics.mcmc_report(ess_threshold=n).max_rhat < "
         "mmm_policy.mcmc.rhat_threshold"

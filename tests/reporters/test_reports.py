@@ -13,7 +13,8 @@ from markdown_it import MarkdownIt
 from synthetic import FAILING, FITS, HEALTHY, MEDIA, linear_fit, media_fit, save, with_predictions
 
 from pytest_mmm import MmmError, render, run_gate
-from pytest_mmm.files import write_atomically
+from pytest_mmm.engine.schema import generate
+from pytest_mmm.outputs import Output, write_together
 from pytest_mmm.text import number
 
 NAMES = [
@@ -102,6 +103,7 @@ def test_every_format_shows_the_caveat(awkward, format):
 
 def test_json_follows_the_schema(awkward):
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
+    assert generate() == SCHEMA, "run: python -m pytest_mmm.engine.schema"
     others = (HEALTHY, FAILING, FITS / "meridian_geo_mixed.binpb", FITS / "stan" / "fixed")
     for result in (awkward, *map(run_gate, others)):
         jsonschema.validate(json.loads(render(result, "json"), parse_constant=pytest.fail), SCHEMA)
@@ -120,7 +122,7 @@ def test_html_has_every_kind_of_picture_and_the_verdict_first():
         "Fitted against observed",
     ):
         assert caption in page.texts
-    assert len(page.links) == 10
+    assert len(page.links) == 11
     assert html.index("<h1>MMM gate passed") < html.index("<img")
     assert len(html) < 3_000_000
 
@@ -168,11 +170,11 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    write_atomically(tmp_path / "file", "old")
+    (tmp_path / "file").write_text(old := render(run_gate(linear_fit()), "json"))
     monkeypatch.setattr("pathlib.Path.replace", full)
     with pytest.raises(MmmError, match="No space left"):
-        write_atomically(tmp_path / "file", "new")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+        write_together([Output(tmp_path / "file", "json", "new")])
+    assert [path.read_text() for path in tmp_path.iterdir()] == [old]
 
 
 @pytest.mark.parametrize(

@@ -1,215 +1,205 @@
-"""Runs groups of checks on a trace, and puts their outcomes together into one verdict."""
+"""The one engine behind every front end."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from pytest_mmm.engine import waivers
-from pytest_mmm.errors import MissingEvidence, MmmError, PolicyError, TraceError, describe, quietly
-from pytest_mmm.findings import (
-    WORST_FIRST,
-    Finding,
-    GateResult,
-    Outcome,
-    Status,
-    TraceInfo,
-    TraceResult,
-    plain,
-)
-from pytest_mmm.groups.base import Baseline, Check, Context, checks_by_group
-from pytest_mmm.groups.pictures import gather
-from pytest_mmm.groups.regression import checks as regression
-from pytest_mmm.model.trace import Trace, load_trace
-from pytest_mmm.policy.parsing import PolicySource
-from pytest_mmm.policy.tables import DEFAULT_GROUPS, Policy
-from pytest_mmm.text import suggest
+from pytest_mmm import registry
+from pytest_mmm.engine import enforcement, judging, verdict
+from pytest_mmm.engine.baselines import Baselines
+from pytest_mmm.engine.enforcement import Rule
+from pytest_mmm.engine.ledger import Duty, Ledger
+from pytest_mmm.engine.policies import Home, Policies
+from pytest_mmm.engine.traces import Target, Traces
+from pytest_mmm.errors import MmmError, PolicyError, describe, quietly
+from pytest_mmm.groups.base import Baseline
+from pytest_mmm.model.trace import Trace
+from pytest_mmm.outputs import BASELINE, Output, OutputError, write_together
+from pytest_mmm.policy.tables import Policy
+from pytest_mmm.results import GateResult, Outcome
+from pytest_mmm.text import listing
 
-UNREADABLE = "trace.readable"
+Render = Callable[[GateResult, str], str]
 
 
-def require_known_names(policy: Policy) -> None:
-    """Groups and checks come from plugins too, so the policy alone can't vouch for them."""
-    groups = checks_by_group()
-    for group in policy.enforce or ():
-        if group not in groups:
-            raise PolicyError(f"enforce lists an unknown group, {group!r}.", suggest(group, groups))
-    names = [*groups, *(check.name for checks in groups.values() for check in checks)]
-    for waiver in policy.waivers:
-        if waiver.check not in names:
-            raise PolicyError(
-                f"A waiver names an unknown check, {waiver.check!r}.", suggest(waiver.check, names)
-            )
+@dataclass(frozen=True)
+class Task:
+    """One group to run on one trace. `duty` is what doing so strikes off the ledger."""
+
+    target: Target
+    rule: Rule
+    policy: Policy
+    duty: str
 
 
-def plan(policy: Policy, has_baseline: bool) -> dict[str, bool]:
-    """The built-in gate's groups, and whether each is enforced."""
-    enforced = {*(policy.enforce or DEFAULT_GROUPS), *["regression"] * has_baseline}
-    return {g: g in enforced for g in checks_by_group() if g in enforced or g != "regression"}
+class Gate:
+    """Decides what is enforced, knows what ran, and gives the verdict.
 
+    A front end finds its `traces`, asks for the `rules`, and must `assign` every task before it
+    has any judged. It may then `judge` them in any order or process, or leave some out, and
+    `conclude` still tells the truth.
+    """
 
-def _run_check(check: Check, context: Context, enforced: bool) -> tuple[list[Finding], bool]:
-    """The findings, and whether they may block. A check that breaks never passes."""
-    found: list[Finding] = []
-    blocks = enforced and not check.warns_only
-    try:
+    def __init__(
+        self,
+        policies: Policies,
+        *,
+        prior: object = None,
+        data: object = None,
+        baseline: object = None,
+        update_baseline: bool = False,
+        pictures: bool = False,
+        shared_folder: Path | None = None,
+    ) -> None:
+        self.policies, self.is_updating, self.ledger = policies, update_baseline, Ledger()
+        self.traces = Traces(policies, prior, data, shared_folder)
+        self._baseline, self._pictures = baseline, pictures
+        self._baselines = Baselines(update_baseline)
+        self._assigned: dict[Target, set[str]] = {}
+        self._judged: dict[Target, None] = {}
+        self._peers: dict[Home, list[Target]] = {}
+
+    def _given_baseline(self, home: Home) -> object:
+        return home.policy.baseline if self._baseline is None else self._baseline
+
+    def baseline_to_update(self, home: Home) -> Baseline | None:
+        if not self.is_updating:
+            return None
+        if (given := self._given_baseline(home)) is None:
+            remedy = "Add --mmm-baseline=baseline.json, or baseline= in Python."
+            raise PolicyError("Updating the baseline needs a path to write to.", remedy)
+        return self._baselines.of(given, "fit", several=False)
+
+    def rules(
+        self, home: Home, marked: Collection[str] = (), *, with_defaults: bool = True
+    ) -> list[Rule]:
+        """How each group is enforced under a policy, beside markers that name `marked`."""
+        enforcement.require_known_names(home.policy)
+        has_baseline = bool(self.baseline_to_update(home)) or self._given_baseline(home) is not None
+        found = enforcement.rules(home.policy, has_baseline, marked, with_defaults=with_defaults)
+        if idle := enforcement.idle_limits(home.policy, [rule.group for rule in found]):
+            notice = f"There is no baseline, so the policy's {listing(idle)} had nothing to judge."
+            self.ledger.join(Ledger(notices=[notice]))
+        return found
+
+    def assign(self, target: Target, rule: Rule, runner: str, policy: Policy | None = None) -> Task:
+        """Where the task could block, the run can't pass until it, or an equal one, has run."""
+        policy = policy or target.home.policy
+        kind = registry.groups()[rule.group].limits
+        limits = [policy.of(kind, channel) for channel in (None, *policy.channels)]
+        duty = repr((target.name, rule, limits))
+        if enforcement.is_binding(rule, policy):
+            entry = Duty(target.info, rule.group, target.home.id, runner)
+            self.ledger.duties.setdefault(duty, entry)
+        self._assigned.setdefault(target, set()).add(rule.group)
+        self._peers.clear()
+        return Task(target, rule, policy, duty)
+
+    def _sharing_a_baseline(self, home: Home) -> list[Target]:
+        if home not in self._peers:
+            self._peers[home] = [
+                other
+                for other in self._assigned
+                if self._baseline is not None or other.home.policy.baseline == home.policy.baseline
+            ]
+        return self._peers[home]
+
+    def _is_one_of_several(self, target: Target) -> bool:
+        return target.has_siblings or len(self._sharing_a_baseline(target.home)) > 1
+
+    def _baseline_of(self, target: Target) -> Baseline | None:
+        if (given := self._given_baseline(target.home)) is None:
+            return None
+        is_private = all(peer.home == target.home for peer in self._sharing_a_baseline(target.home))
+        name = target.own_name if is_private else target.name
+        return self._baselines.of(given, name, self._is_one_of_several(target))
+
+    def _prepare(self, trace: Trace, target: Target, group: str) -> None:
+        groups = registry.groups()
         with quietly():
-            found.extend(check.run(context))
-        if not found or any(finding.status not in WORST_FIRST for finding in found):
-            found = [Finding("unavailable", "The check gave no verdict.", "Tell its authors.")]
-    except MissingEvidence as error:
-        status: Status = "unavailable" if blocks and not check.optional else "skipped"
-        found.append(Finding(status, error.cause, error.remedy))
-    except MmmError as error:
-        found.append(Finding("unavailable", error.cause, error.remedy))
-        # A file that can't be read is no matter of opinion, whichever group came upon it.
-        blocks |= isinstance(error, TraceError) and not check.warns_only
-    except Exception as error:
-        cause = (
-            f"The check could not read its evidence in {context.trace.label} ({describe(error)})."
-        )
-        remedy = "Save the fit again. If that doesn't help, report this as a bug."
-        found.append(Finding("unavailable", cause, remedy))
-    # Rebuilt from plain values, which is all that JSON and xdist carry.
-    return [Finding(**replace(finding, check=check.name).to_dict()) for finding in found], blocks
+            for name in (*self._assigned.get(target, ()), group):
+                groups[name].read_ahead(trace)
 
-
-def run_group(
-    trace: Trace,
-    group: str,
-    policy: Policy,
-    *,
-    enforced: bool = True,
-    baseline: Baseline | None = None,
-    pictures: bool = False,
-) -> Outcome:
-    context = Context(
-        trace, policy, baseline, lambda other, name: run_group(other, name, policy).findings
-    )
-    updating = group == "regression" and baseline is not None and baseline.update
-    findings, used = [], set()
-    for check in [regression.UPDATE] if updating else checks_by_group()[group]:
-        raw, may_block = _run_check(check, context, enforced)
-        for found in raw:
-            # A waived update would be green with no baseline written.
-            finding, covering = waivers.apply(found, trace.name, () if updating else policy.waivers)
-            if finding.blocks and not may_block:
-                finding = replace(finding, status="warn")
-            findings.append(finding)
-            used |= covering
-    if enforced and all(finding.status == "skipped" for finding in findings):
-        findings = [replace(finding, status="unavailable") for finding in findings]
-    channels = None
-    if policy.channels:
-        with suppress(MmmError):
-            channels = trace.channels
-    drawn = gather(trace, group, policy) if pictures else {}
-    report = plain(context.report) or None
-    return Outcome(
-        trace.info, group, enforced, tuple(findings), report, channels, tuple(sorted(used)), drawn
-    )
-
-
-def unreadable(trace: TraceInfo, group: str, error: MmmError) -> Outcome:
-    return Outcome(
-        trace, group, True, (Finding("unavailable", error.cause, error.remedy, check=UNREADABLE),)
-    )
-
-
-def _merged_report(reports: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The first, with the channels that only later tests judged."""
-    if len(reports) == 1 or not isinstance(reports[0].get("channels"), list):
-        return reports[0]
-    rows: dict[object, Any] = {}
-    for report in reports:
-        for row in report.get("channels", ()):
-            rows.setdefault((row["channel"], row.get("geo")), row)
-    return reports[0] | {"channels": list(rows.values())}
-
-
-def _trace_result(outcomes: Sequence[Outcome], expected: Collection[str]) -> TraceResult:
-    assumed = sorted({text for outcome in outcomes for text in outcome.trace.assumptions})
-    reports: dict[str, list[dict[str, Any]]] = {}
-    for outcome in outcomes:
-        if outcome.report:
-            reports.setdefault(outcome.group, []).append(outcome.report)
-    checked = {outcome.group for outcome in outcomes if outcome.enforced}
-    if outcomes[0].findings[0].check == UNREADABLE:
-        checked.update(expected)
-    return TraceResult(
-        info=replace(outcomes[0].trace, assumptions=tuple(assumed)),
-        findings=tuple(dict.fromkeys(f for outcome in outcomes for f in outcome.findings)),
-        reports={group: _merged_report(found) for group, found in reports.items()},
-        unchecked=tuple(group for group in expected if group not in checked),
-        pictures={
-            name: data for outcome in outcomes[::-1] for name, data in outcome.pictures.items()
-        },
-    )
-
-
-def assemble(
-    outcomes: Sequence[Outcome],
-    policy: Policy,
-    policy_label: str,
-    problems: Iterable[str] = (),
-    notices: Iterable[str] = (),
-) -> GateResult:
-    # Under xdist, a conftest's own groups may be known only to the workers.
-    order = list(dict.fromkeys([*checks_by_group(), *(outcome.group for outcome in outcomes)]))
-    by_trace: dict[str, list[Outcome]] = {outcome.trace.name: [] for outcome in outcomes}
-    for outcome in sorted(outcomes, key=lambda outcome: order.index(outcome.group)):
-        by_trace[outcome.trace.name].append(outcome)
-    channels = list(dict.fromkeys(name for outcome in outcomes for name in outcome.channels or ()))
-    strays = [
-        f"The policy sets limits for {name!r}, which is not a channel. {suggest(name, channels)}"
-        for name in policy.channels
-        if channels and name not in channels
-    ]
-    expected = dict.fromkeys((*DEFAULT_GROUPS, *(policy.enforce or ())))
-    return GateResult(
-        traces=tuple(_trace_result(found, expected) for found in by_trace.values()),
-        policy=policy_label,
-        problems=(*problems, *strays),
-        notices=(*notices, *waivers.notices(policy.waivers, outcomes)),
-    )
-
-
-def run_gate(
-    source: object,
-    policy: PolicySource = None,
-    *,
-    prior: object = None,
-    data: object = None,
-    baseline: object = None,
-    update_baseline: bool = False,
-    pictures: bool = False,
-) -> GateResult:
-    """The built-in gate, without pytest. `pictures` keeps what the HTML report draws."""
-    trace = load_trace(source, policy, prior=prior, data=data)
-    try:
-        rules = trace.policy
-        require_known_names(rules)
-        baseline = rules.baseline if baseline is None else baseline
-        if update_baseline and baseline is None:
-            raise PolicyError(
-                "update_baseline needs a path to write to.", "Pass baseline='baseline.json'."
+    def judge(self, task: Task) -> Outcome:
+        target = task.target
+        try:
+            trace = self.traces.load(target).lent(task.policy)
+        except MmmError as error:
+            outcome = judging.unreadable(target.info, task.rule.group, error)
+        else:
+            self._prepare(trace, target, task.rule.group)
+            outcome = judging.run_group(
+                trace,
+                task.rule,
+                self._baseline_of(target),
+                trace_names=(target.name, target.own_name),
+                pictures=self._pictures,
             )
-        request = None if baseline is None else Baseline(baseline, update_baseline)
-        outcomes = [
-            run_group(trace, group, rules, enforced=enforced, baseline=request, pictures=pictures)
-            for group, enforced in plan(rules, request is not None).items()
-        ]
-    finally:
-        if not isinstance(source, Trace):
-            trace.close()
-    label = (
-        os.fspath(policy)
-        if isinstance(policy, str | os.PathLike)
-        else "defaults"
-        if rules == Policy()
-        else "given in code"
-    )
-    return assemble(outcomes, rules, label)
+        self._judged[target] = None
+        return replace(outcome, duty=task.duty, policy=target.home.id)
+
+    def closed_ledger(self) -> Ledger:
+        """The ledger, with the files that this process read and the baselines that it claims."""
+        found = Ledger(stamps=[trace.stamps for trace in self.traces.loaded])
+        for target in (*self._assigned, *self._judged):
+            if target.source is None or (baseline := self._baseline_of(target)) is None:
+                continue
+            several = self._is_one_of_several(target)
+            if template := self._baselines.template(self._given_baseline(target.home), several):
+                found.baselines.append(str(baseline.path or baseline.fit))
+                if (several or target.is_globbed) and template not in found.fleets:
+                    found.fleets.append(template)
+        self.ledger.join(found)
+        return self.ledger
+
+    def conclude(
+        self,
+        outcomes: Sequence[Outcome],
+        faults: Sequence[str] = (),
+        reports: Mapping[str, Path] | None = None,
+        render: Render | None = None,
+    ) -> GateResult:
+        """The verdict, with its reports written and, if it is a pass, its baselines.
+
+        A file that can't be written is one more fault, and the others are made again to say so.
+        """
+        ledger, unwritten = self.closed_ledger(), dict(reports or {})
+        faults = [*faults, *ledger.faults()]
+        while True:
+            result, outputs = self._result(outcomes, faults)
+            try:
+                documents = [_document(result, *report, render) for report in unwritten.items()]
+                write_together([*documents, *outputs])
+            except OutputError as error:
+                faults.append(str(error))
+                unwritten = {kind: path for kind, path in unwritten.items() if path != error.path}
+            else:
+                return result
+
+    def _result(
+        self, outcomes: Sequence[Outcome], faults: Sequence[str]
+    ) -> tuple[GateResult, list[Output]]:
+        result = verdict.assemble(outcomes, self.ledger, self.policies, faults)
+        # Several tests may draft a trace's baseline. Two traces may not draft the same file.
+        drafts = {outcome.trace.name: outcome.draft for outcome in outcomes if outcome.draft}
+        if not drafts:
+            return result, []
+        told = [verdict.with_fate(outcome, result.passed) for outcome in outcomes]
+        fates = dict.fromkeys(outcome.findings[0].message for outcome in told if outcome.draft)
+        result = verdict.assemble(told, self.ledger, self.policies, faults)
+        outputs = [Output(Path(draft.path), BASELINE, draft.text) for draft in drafts.values()]
+        return replace(result, notices=(*result.notices, *fates)), outputs if result.passed else []
+
+    def close(self) -> None:
+        self.traces.close()
+
+
+def _document(result: GateResult, kind: str, path: Path, render: Render | None) -> Output:
+    assert render is not None
+    try:
+        return Output(path, kind, render(result, kind))
+    except Exception as error:  # A plugin's view, or the plotting library, can raise anything.
+        cause = f"The {kind} report could not be made ({describe(error)})."
+        raise OutputError(cause, "Run without it, and report this as a bug.", path) from None

@@ -6,8 +6,9 @@ import datetime
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from pytest_mmm.findings import Finding, Outcome
+from pytest_mmm.findings import Finding
 from pytest_mmm.policy.tables import Waiver
+from pytest_mmm.results import Outcome
 
 
 def _expired(waiver: Waiver) -> bool:
@@ -19,7 +20,9 @@ def _describe(waiver: Waiver) -> str:
     return f"The waiver of {waiver.check}{subject} ({waiver.reason})"
 
 
-def apply(finding: Finding, trace: str, waivers: Sequence[Waiver]) -> tuple[Finding, set[int]]:
+def apply(
+    finding: Finding, trace_names: Collection[str], waivers: Sequence[Waiver]
+) -> tuple[Finding, set[int]]:
     """The finding as the waivers leave it, and the positions of those that cover it."""
     kind = "fail" if finding.status == "warn" else finding.status
     named = {
@@ -28,7 +31,7 @@ def apply(finding: Finding, trace: str, waivers: Sequence[Waiver]) -> tuple[Find
         if kind in ("fail", "unavailable")
         and waiver.check in (finding.check, finding.group)
         and waiver.subject in (None, finding.subject)
-        and waiver.trace in (None, trace)
+        and waiver.trace in (None, *trace_names)
     }
     covering = {index: waiver for index, waiver in named.items() if kind in waiver.covers}
     if current := [waiver for waiver in covering.values() if not _expired(waiver)]:

@@ -85,6 +85,9 @@ class Fit:
     groups: Mapping[str, xr.Dataset]
     attrs: Mapping[Any, Any] = field(default_factory=dict)
     close: Callable[[], None] = field(default=lambda: None, repr=False)
+    files: tuple[Path, ...] = field(default=(), repr=False)
+    """Those that it was read from, where its folder may hold others too."""
+    stamps: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def group(self, name: str) -> xr.Dataset:
         """The group, or an empty one."""
@@ -102,6 +105,14 @@ def reading(label: str, kind: str) -> Iterator[None]:
     except Exception as fault:
         cause = f"{label} is a damaged or incomplete {kind} ({describe(fault)})."
         raise TraceError(cause, SAVE_AGAIN) from None
+
+
+def require_open(handle: object, label: str) -> None:
+    """An HDF5 object is false once its file is closed."""
+    if not handle:
+        raise TraceError(
+            f"{label} has been closed.", "Read it inside its `with`, or load it again."
+        )
 
 
 def require_size(label: str, shapes: Mapping[str, Sequence[int]]) -> None:

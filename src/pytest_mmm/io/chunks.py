@@ -13,6 +13,7 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from pytest_mmm.files import MEGABYTE
+from pytest_mmm.io.base import require_open
 from pytest_mmm.io.lazy import Read, lazy_array
 from pytest_mmm.workers import in_parallel
 
@@ -69,6 +70,7 @@ def _inflate(dataset: h5py.Dataset, box: Sequence[slice]) -> NDArray[Any]:
 
 def _reader(dataset: h5py.Dataset) -> Read:
     def read(key: tuple[Any, ...]) -> Any:
+        require_open(dataset, "The trace")
         if all(isinstance(cut, slice) for cut in key):
             box = [slice(*cut.indices(size)) for cut, size in zip(key, dataset.shape, strict=True)]
             if all(

@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 
 from pytest_mmm.conventions import conventions
 from pytest_mmm.errors import TraceError
-from pytest_mmm.policy.parsing import anchored
+from pytest_mmm.files import anchored, is_remote, shorten
 from pytest_mmm.text import listing
 
 _SUFFIXES = (".nc", ".nc4", ".netcdf", ".h5", ".zarr")
@@ -35,14 +35,15 @@ class Location:
             return re.sub(r"(?<=://)[^/]*@|[?#].*", "", where)
         return shorten(Path(where))
 
+    @property
+    def exists(self) -> bool:
+        """A remote one is taken to, until it is fetched."""
+        return all(is_remote(p) or Path(p).is_file() or Path(p).is_dir() for p in self.parts)
 
-def shorten(path: Path) -> str:
-    here = Path.cwd()
-    return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
-
-
-def is_remote(location: str) -> bool:
-    return "://" in location
+    def require_exists(self) -> None:
+        if not self.exists:
+            cause = f"{self.label} does not exist."
+            raise TraceError(cause, "Check the path, or fit the model first.")
 
 
 def _remote_matches(pattern: str) -> list[str]:

@@ -20,6 +20,7 @@ from pytest_mmm.io.base import (
     Stored,
     grouped_file,
     reading,
+    require_open,
     require_size,
 )
 from pytest_mmm.io.chunks import with_parallel_reads
@@ -52,6 +53,7 @@ def _open_hdf5(source: Stored) -> Fit:
         opened.callback(fit.close)
 
         def open_group(name: str) -> xr.Dataset:
+            require_open(file, source.label)
             with reading(source.label, KIND):
                 return with_parallel_reads(fit.groups[name], groups.get(name, file))
 

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 from pytest_mmm.conventions import conventions
 from pytest_mmm.errors import TraceError, describe, quietly
+from pytest_mmm.files import is_remote
 from pytest_mmm.io.base import Fit, Scratch, Stored
-from pytest_mmm.io.locations import Location, is_remote, locate_one
+from pytest_mmm.io.locations import Location, locate_one
+from pytest_mmm.io.stamps import stamp
 from pytest_mmm.registry import manager
 
 LFS_POINTER = b"version https://git-lfs"
+
+
+class UnknownFormat(TraceError):
+    """No reader takes the file or folder for one of its own."""
 
 
 def optional(module: str, extra: str, need: str) -> ModuleType:
@@ -29,10 +36,8 @@ def fetch(location: Location) -> Stored:
     """The location's files on this machine: themselves, or copies of remote ones."""
     label = location.label
     if not is_remote(location.parts[0]):
-        paths = tuple(map(Path, location.parts))
-        if not all(path.is_file() or path.is_dir() for path in paths):
-            raise TraceError(f"{label} does not exist.", "Check the path, or fit the model first.")
-        return Stored(paths, label)
+        location.require_exists()
+        return Stored(tuple(map(Path, location.parts)), label)
     fsspec = optional("fsspec", "remote", f"{label} is remote")
     if label.startswith("http") and label.endswith(("/", ".zarr")):
         raise TraceError(
@@ -86,17 +91,19 @@ def open_stored(source: Stored) -> Fit:
     if fit is None:
         kind = "a zip archive" if source.head.startswith(b"PK") else "not of a known kind"
         *most, last = "NetCDF", "Zarr", *(c.file_format for c in conventions() if c.file_format)
-        raise TraceError(f"{source.label} is {kind}.", f"Give {', '.join(most)} or {last}.")
+        raise UnknownFormat(f"{source.label} is {kind}.", f"Give {', '.join(most)} or {last}.")
     return fit
 
 
 def open_fit(source: object) -> Fit:
     if isinstance(source, Fit):
-        return source
+        return replace(source, close=lambda: None)  # It is its owner's to close.
     if isinstance(source, str | os.PathLike):
         source = locate_one(os.fspath(source))
     if isinstance(source, Location):
-        return open_stored(fetch(source))
+        stored = fetch(source)
+        opened = open_stored(stored)
+        return replace(opened, stamps=stamp(opened.files or stored.paths))
     fit: Fit | None = manager().hook.mmm_read(source=source)
     if fit is None:
         raise TraceError(

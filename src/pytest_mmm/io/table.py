@@ -19,6 +19,7 @@ from pytest_mmm.io import cells, csv_text
 from pytest_mmm.io.base import reading
 from pytest_mmm.io.locations import locate_one
 from pytest_mmm.io.opening import fetch, optional, refuse_usual_mistakes
+from pytest_mmm.io.stamps import Stamps, stamp
 from pytest_mmm.policy.tables import TableFormat
 from pytest_mmm.text import suggest
 
@@ -34,8 +35,8 @@ def _key(name: object) -> str:
 class InputTable:
     """Columns found whatever their letter case, and converted only when asked for."""
 
-    def __init__(self, frame: pd.DataFrame, label: str, style: TableFormat) -> None:
-        self._frame, self.label, self._style = frame, label, style
+    def __init__(self, frame: pd.DataFrame, label: str, style: TableFormat, stamps: Stamps) -> None:
+        self._frame, self.label, self._style, self.stamps = frame, label, style, stamps
         self.columns = [str(name) for name in frame.columns]
 
     def __len__(self) -> int:
@@ -152,7 +153,7 @@ def _parse_parquet(path: Path, label: str) -> pd.DataFrame:
 def read_table(source: Any, style: TableFormat) -> InputTable:
     if isinstance(source, str | os.PathLike):
         stored = fetch(locate_one(os.fspath(source)))
-        label = stored.label
+        label, stamps = stored.label, stamp(stored.paths)
         refuse_usual_mistakes(stored)
         if stored.head.startswith((b"PK", b"\xd0\xcf", b"\x1f\x8b")):
             raise TraceError(
@@ -164,9 +165,9 @@ def read_table(source: Any, style: TableFormat) -> InputTable:
             else:
                 frame = csv_text.parse(read_text(stored.path, MAX_MEGABYTES), label)
     else:
-        frame, label = pd.DataFrame(source), "the table"
+        frame, label, stamps = pd.DataFrame(source), "the table", {}
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     if frame.empty:
         raise TraceError(f"{label} has no rows of values.", "Export the model's inputs again.")
-    return InputTable(frame, label, style)
+    return InputTable(frame, label, style, stamps)

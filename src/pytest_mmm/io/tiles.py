@@ -47,7 +47,7 @@ class Tile:
     values: NDArray[Any]
 
 
-Listener = Callable[[xr.DataArray, Tile], None]
+Tiling = Callable[[xr.DataArray], Iterator[Tile]]
 
 
 def cell_dims(variable: Dimensioned) -> list[Hashable]:
@@ -60,6 +60,10 @@ def cell_shape(variable: Dimensioned) -> tuple[int, ...]:
 
 def cell_count(variable: Dimensioned) -> int:
     return math.prod(cell_shape(variable))
+
+
+def is_chunked(variable: xr.DataArray) -> bool:
+    return bool(variable.encoding.get("preferred_chunks"))
 
 
 def unlabelled(data: xr.Dataset) -> Iterator[xr.DataArray]:
@@ -86,6 +90,8 @@ def _boxes(shape: Sequence[int], unit: Sequence[int]) -> Iterator[Box]:
 def _read(variable: xr.DataArray, box: Box) -> NDArray[Any]:
     try:
         return variable.variable[box].values
+    except TraceError:
+        raise
     except Exception as fault:  # Each storage library and codec has its own errors.
         source = Path(variable.encoding.get("source") or "the trace").name
         raise TraceError(
@@ -128,7 +134,7 @@ def tiles(variable: xr.DataArray) -> Iterator[Tile]:
 
 
 def _jobs(
-    variables: Sequence[xr.DataArray], listen: Listener | None
+    variables: Sequence[xr.DataArray], read: Tiling
 ) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
     """Large variables in slices and small ones together, with each cell's overall position."""
     held: list[tuple[NDArray[Any], NDArray[Any]]] = []
@@ -142,9 +148,7 @@ def _jobs(
     for variable in variables:
         places = np.arange(offset, offset + cell_count(variable)).reshape(cell_shape(variable))
         offset += places.size
-        for tile in tiles(variable):
-            if listen:
-                listen(variable, tile)
+        for tile in read(variable):
             positions = np.ravel(places[tuple(tile.index.values())])
             draws = tile.values.reshape(*tile.values.shape[:2], -1)
             if 2 * draws.size >= JOB_VALUES:
@@ -164,14 +168,14 @@ def scan(
     variables: Sequence[xr.DataArray],
     work: Callable[[NDArray[Any], NDArray[Any]], Done],
     label: str,
-    listen: Listener | None = None,
+    read: Tiling = tiles,
 ) -> Iterator[tuple[NDArray[Any], Done]]:
     """Run `work(draws, positions)` on threads over every cell, as (chain, draw, cell) arrays."""
     with Progress(label, sum(map(cell_count, variables))) as progress:
         # A tile's worth of jobs keeps the threads busy while the next tile is read.
         ahead = TILE_VALUES // JOB_VALUES + 1
         for positions, done in in_parallel(
-            lambda j: (j[1], work(*j)), _jobs(variables, listen), ahead
+            lambda j: (j[1], work(*j)), _jobs(variables, read), ahead
         ):
             progress.advance(positions.size)
             yield positions, done

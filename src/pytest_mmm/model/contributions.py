@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from pytest_mmm.io.tiles import Listener, Tile
+from pytest_mmm.io.tiles import Tile, is_chunked
 from pytest_mmm.model.labels import is_dated
+from pytest_mmm.model.memo import Arrays
 from pytest_mmm.model.stored import StoredContribution
-from pytest_mmm.model.trace import Arrays, Trace
+from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Piece
 from pytest_mmm.numerics import Array
 
@@ -44,6 +43,7 @@ class _Sums:
     def __init__(self, trace: Trace) -> None:
         tests = ((test.start, test.end) for test in trace.policy.experiments)
         self.windows = tuple(dict.fromkeys([WHOLE, *tests]))
+        self._media = trace.layout.media
         self.key = ("contributions", self.windows)
         self.totals: dict[str, Array] = {}
         self._means: dict[str, list[pd.Series[float]]] = {}
@@ -58,6 +58,8 @@ class _Sums:
                 self._means.setdefault(piece.channel, []).append(means)
 
     def arrays(self) -> Arrays:
+        if not self.totals:
+            raise self._media.no_contributions()
         table = pd.DataFrame(
             {c: pd.concat(parts).groupby(level=0).sum() for c, parts in self._means.items()}
         )
@@ -70,13 +72,17 @@ class _Sums:
         }
 
 
+def _source(trace: Trace) -> Iterable[Piece] | Exception:
+    return trace.memo.attempt("source of contributions", trace.layout.media.contributions)
+
+
 def contributions(trace: Trace) -> Contributions:
     sums = _Sums(trace)
 
     def add_up() -> Arrays:
-        sums.add(trace.layout.media.contributions())
-        if not sums.totals:
-            raise trace.layout.media.no_contributions()
+        if isinstance(source := _source(trace), Exception):
+            raise source
+        sums.add(source)
         return sums.arrays()
 
     def labelled() -> Contributions:
@@ -89,24 +95,24 @@ def contributions(trace: Trace) -> Contributions:
     return trace.memo.get("labelled contributions", labelled)
 
 
-@contextmanager
-def adding_up_alongside(trace: Trace) -> Iterator[Listener]:
-    """Listens to another pass over the posterior, so that no chunk is inflated twice.
+def share_the_read(trace: Trace) -> None:
+    """Adds contributions up as R-hat reads them, so that no chunk is inflated twice.
 
-    Any fault here is left for `contributions` to meet again, under the check that it belongs to.
+    An error of ours doesn't stop that read. It is kept, and `contributions` raises it.
     """
-    sums, stored, whole = _Sums(trace), None, True
-    with suppress(Exception):
-        stored = None if sums.key in trace.memo else trace.layout.media.contributions()
+    stored = _source(trace)
+    if not isinstance(stored, StoredContribution) or not is_chunked(stored.variable):
+        return
 
-    def listen(variable: xr.DataArray, tile: Tile) -> None:
-        nonlocal whole
-        if isinstance(stored, StoredContribution) and variable.name == stored.variable.name:
-            try:
-                sums.add(stored.cut(tile))
-            except Exception:
-                whole = False
+    def add_up_along(tiles: Iterator[Tile]) -> Iterator[Tile]:
+        sums = _Sums(trace)
+        for tile in tiles:
+            yield tile
+            if sums.key not in trace.memo:
+                try:
+                    sums.add(stored.cut(tile))
+                except Exception as error:
+                    trace.memo.keep(sums.key, error)
+        trace.memo.attempt(sums.key, lambda: trace.memo.share(sums.key, sums.arrays))
 
-    yield listen
-    if whole and sums.totals:
-        trace.memo.arrays(sums.key, sums.arrays)
+    trace.co_readers[stored.variable.name] = add_up_along

@@ -2,58 +2,29 @@
 
 from __future__ import annotations
 
+import copy
 import os
-from collections.abc import Callable, Hashable
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack
+from typing import Any
 
 import xarray as xr
-from numpy.typing import NDArray
 
-from pytest_mmm.errors import MmmError, TraceError
-from pytest_mmm.findings import TraceInfo
+from pytest_mmm.errors import TraceError
 from pytest_mmm.io.base import MAX_DIMENSION, Fit
 from pytest_mmm.io.locations import Location, distinct_names, locate_one
 from pytest_mmm.io.memory import to_arviz
 from pytest_mmm.io.opening import open_fit
-from pytest_mmm.io.table import read_table
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count
+from pytest_mmm.io.stamps import Stamps
+from pytest_mmm.io.table import InputTable, read_table
+from pytest_mmm.io.tiles import SAMPLE_DIMS, Tile, cell_count, tiles
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.layout import Layout
+from pytest_mmm.model.memo import Memo
 from pytest_mmm.policy.parsing import PolicySource, load_policy
 from pytest_mmm.policy.tables import Policy
 from pytest_mmm.registry import manager
-
-Value = TypeVar("Value")
-Arrays = dict[str, NDArray[Any]]
-
-
-class Memo:
-    """Computes each thing once, and fails the same way each time that it can't."""
-
-    def __init__(self) -> None:
-        self._known: dict[Hashable, Any] = {}
-        self.share: Callable[[Hashable, Callable[[], Arrays]], Arrays] = lambda _, compute: (
-            compute()
-        )
-
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._known
-
-    def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        if key not in self._known:
-            try:
-                self._known[key] = compute()
-            except MmmError as error:
-                self._known[key] = error
-        if isinstance(self._known[key], MmmError):
-            raise self._known[key]
-        value: Value = self._known[key]
-        return value
-
-    def arrays(self, key: Hashable, compute: Callable[[], Arrays]) -> Arrays:
-        """The costly results, which `share` may take from another process."""
-        return self.get(key, lambda: self.share(key, compute))
+from pytest_mmm.results import TraceInfo
 
 
 def identify(source: object) -> TraceInfo:
@@ -87,8 +58,11 @@ def _require_posterior(fit: Fit, label: str) -> None:
         )
 
 
+Reader = Callable[[Iterator[Tile]], Iterator[Tile]]
+
+
 class Trace:
-    """Made by `load_trace`. Arrays stay on disk until a diagnostic reads them."""
+    """A loaded fit, made by `load_trace`. Arrays stay on disk until a diagnostic reads them."""
 
     def __init__(
         self, fit: Fit, known_as: TraceInfo, policy: Policy, prior: object, data: object
@@ -96,17 +70,29 @@ class Trace:
         self.fit, self.name, self.label, self.policy = fit, known_as.name, known_as.source, policy
         self.prior_source, self.data_source = prior, data
         self.memo = Memo()
-        _require_posterior(fit, self.label)
-        self._prior_fit = None if prior is None else open_fit(prior)
-        table = None if data is None else partial(read_table, data, policy.table)
-        kind: type[Layout] = manager().hook.mmm_layout(fit=fit)
-        self.layout = kind(fit, policy.model, self._prior_draws(), table)
+        self.co_readers: dict[Hashable, Reader] = {}
+        """By variable: what takes its tiles as they go by in another's read of the posterior."""
+        self.stamps: Stamps = dict(fit.stamps)
+        with ExitStack() as opened:
+            opened.callback(fit.close)
+            _require_posterior(fit, self.label)
+            given = None if prior is None else self._prior_draws(opened)
+            table = None if data is None else self._table
+            kind: type[Layout] = manager().hook.mmm_layout(fit=fit)
+            self.layout = kind(fit, policy.model, given, table)
+            self._opened = opened.pop_all()
 
-    def _prior_draws(self) -> xr.Dataset | None:
-        if self._prior_fit is None:
-            return None
+    def _table(self) -> InputTable:
+        table = read_table(self.data_source, self.policy.table)
+        self.stamps.update(table.stamps)
+        return table
+
+    def _prior_draws(self, opened: ExitStack) -> xr.Dataset:
+        fit = open_fit(self.prior_source)
+        opened.callback(fit.close)
+        self.stamps.update(fit.stamps)
         for name in ("prior", "posterior"):
-            if (group := self._prior_fit.group(name)).data_vars:
+            if (group := fit.group(name)).data_vars:
                 return group
         cause = f"There are no prior draws in {identify(self.prior_source).source}."
         raise TraceError(cause, "Save them as its prior or its posterior group.")
@@ -135,15 +121,29 @@ class Trace:
         assumed = tuple(sorted(self.layout.assumptions))
         return TraceInfo(self.name, self.label, next(iter(libraries), None), chains, draws, assumed)
 
-    @cached_property
+    @property
     def idata(self) -> Any:
         """ArviZ's own object: an InferenceData under ArviZ 0.x, and a DataTree from 1.0."""
-        return to_arviz(self.fit.groups, self.fit.attrs)
+        return self.memo.get("idata", lambda: to_arviz(self.fit.groups, self.fit.attrs))
+
+    def tiles(self, variable: xr.DataArray) -> Iterator[Tile]:
+        """One of the posterior's variables, read once for the caller and its co-reader."""
+        co_reader = self.co_readers.get(variable.name)
+        return co_reader(tiles(variable)) if co_reader else tiles(variable)
+
+    def lent(self, policy: Policy | None = None) -> Trace:
+        """The same trace and results, perhaps under other limits. Closing it closes nothing."""
+        loan = copy.copy(self)
+        loan.policy, loan._opened = policy or self.policy, ExitStack()
+        return loan
+
+    def with_prior(self, prior: object) -> Trace:
+        """The same fit, borrowed, with other prior draws or with only its own."""
+        return Trace(open_fit(self.fit), identify(self), self.policy, prior, self.data_source)
 
     def close(self) -> None:
-        self.fit.close()
-        if self._prior_fit is not None:
-            self._prior_fit.close()
+        """Close the files that `load_trace` opened for this trace."""
+        self._opened.close()
 
     def __enter__(self) -> Trace:
         return self
@@ -155,25 +155,30 @@ class Trace:
         return f"<Trace {self.name}: {self.label}>"
 
 
+def _reading(policy: Policy) -> object:
+    """The settings that a trace's stored results depend on."""
+    return policy.model, policy.table, policy.experiments
+
+
 def load_trace(
     source: object, policy: PolicySource = None, *, prior: object = None, data: object = None
 ) -> Trace:
     """Open a path, a URL, an InferenceData, a DataTree or a fitted model.
 
-    `prior` holds prior draws saved apart, and `data` a table of the model's inputs.
+    `prior` holds prior draws saved apart, and `data` a table of the model's inputs. A `Trace` is
+    borrowed: closing the result leaves it open.
     """
-    if isinstance(source, Trace):
-        if policy in (None, source.policy) and prior is None and data is None:
-            return source
-        rules = source.policy if policy is None else load_policy(policy)
-        prior = rules.prior or source.prior_source if prior is None else prior
-        data = rules.data or source.data_source if data is None else data
-        return Trace(source.fit, identify(source), rules, prior, data)
-    rules = load_policy(policy)
-    prior, data = rules.prior if prior is None else prior, rules.data if data is None else data
-    known_as, fit = identify(source), open_fit(source)
-    try:
-        return Trace(fit, known_as, rules, prior, data)
-    except MmmError:
-        fit.close()
-        raise
+    lender = source if isinstance(source, Trace) else None
+    rules = lender.policy if lender and policy is None else load_policy(policy)
+    # A policy's paths were already weighed against the arguments that loaded the lender.
+    is_new = lender is None or rules != lender.policy
+    if prior is None:
+        prior = rules.prior if is_new and rules.prior else lender and lender.prior_source
+    if data is None:
+        data = rules.data if is_new and rules.data else lender and lender.data_source
+    if lender is None:
+        return Trace(open_fit(source), identify(source), rules, prior, data)
+    same_inputs = prior is lender.prior_source and data is lender.data_source
+    if same_inputs and _reading(rules) == _reading(lender.policy):
+        return lender.lent(rules)
+    return Trace(open_fit(lender.fit), identify(lender), rules, prior, data)

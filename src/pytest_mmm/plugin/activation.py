@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pytest
-from msgspec import structs
 
-from pytest_mmm.errors import MmmError, PolicyError
-from pytest_mmm.plugin import options, stale
-from pytest_mmm.policy.parsing import anchored, load_policy, read_policy
-from pytest_mmm.policy.tables import Policy
-
-if TYPE_CHECKING:
-    from pytest_mmm.plugin.run import Run
+from pytest_mmm import outputs, registry
+from pytest_mmm.engine.baselines import require_snapshot
+from pytest_mmm.engine.gate import Gate
+from pytest_mmm.engine.policies import Policies
+from pytest_mmm.errors import PolicyError
+from pytest_mmm.io.locations import locate_one
+from pytest_mmm.plugin import markers, options, selection, xdist
+from pytest_mmm.plugin.ending import Ending
+from pytest_mmm.plugin.gating import Gating
+from pytest_mmm.plugin.run import Run, usage_errors
+from pytest_mmm.workers import progress_stream
 
 _CONFIG_FILES = (
     "pytest.toml",
@@ -28,14 +29,6 @@ _CONFIG_FILES = (
     "tox.ini",
     "setup.cfg",
 )
-
-
-@contextmanager
-def usage_errors() -> Iterator[None]:
-    try:
-        yield
-    except MmmError as error:
-        raise pytest.UsageError(str(error)) from None
 
 
 def _nearest(folder: Path, *names: str) -> Path | None:
@@ -50,52 +43,63 @@ def _refuse_moved_rootdir(config: pytest.Config) -> None:
     here, arguments = config.invocation_params.dir, list(map(str, config.invocation_params.args))
     takes_path = {f"--mmm-{name}" for name in ("trace", *options.PATHS, *options.REPORTS)}
     spaced = [(o, v) for o, v in pairwise(arguments) if o in takes_path and (here / v).exists()]
-    moved = any(
-        _nearest(here, *names) != _nearest(config.rootpath, *names)
-        for names in (_CONFIG_FILES, ["pyproject.toml"])
-    )
+    moved = _nearest(here, *_CONFIG_FILES) != _nearest(config.rootpath, *_CONFIG_FILES)
     if spaced and moved and not (config.getoption("rootdir") or config.getoption("inifilename")):
         option, value = spaced[0]
         raise PolicyError(
             f"'{option} {value}', with a space, moved pytest's rootdir to {config.rootpath}, which "
-            "drops this project's settings and policy.",
+            "drops this project's settings.",
             f"Write {option}={value}.",
         )
 
 
-def _find_policy(given: str | None, rootdir: Path) -> tuple[Policy, Path | None]:
-    if given:
-        return load_policy(given), Path(given)
-    path = _nearest(rootdir, "pyproject.toml")
-    policy = read_policy(path) if path else None
-    return (policy, path) if policy else (Policy(), None)
+def _open_progress(config: pytest.Config) -> None:
+    capture = config.pluginmanager.get_plugin("capturemanager")
+    if capture is None or xdist.is_worker(config):
+        return
+    # A descriptor of our own still reaches the terminal while pytest captures output.
+    with capture.global_and_fixture_disabled():
+        if not os.isatty(1):
+            return
+        stream = os.fdopen(os.dup(1), "w")
+    token = progress_stream.set(stream)
+    config.add_cleanup(stream.close)
+    config.add_cleanup(partial(progress_stream.reset, token))
 
 
-def prepare(
-    config: pytest.Config, parsed: Namespace
-) -> tuple[Policy, Path | None, dict[str, Path]]:
-    """The policy with the options on top, its file, and the reports' paths, now cleared."""
-    here, policy = config.invocation_params.dir, Policy()
-    typed = {name: getattr(parsed, f"mmm_{name}") for name in (*options.PATHS, *options.REPORTS)}
-    given = {name: anchored(value, here) for name, value in typed.items() if value}
-    reports = {name: Path(given.pop(name)) for name in options.REPORTS if name in given}
-    try:
-        policy, policy_path = _find_policy(given.get("policy"), config.rootpath)
-    finally:
-        inputs = [*given.values(), *(anchored(trace, here) for trace in parsed.mmm_trace)]
-        if not (hasattr(config, "workerinput") or options.is_dry_run(parsed)):
-            stale.clear(reports, [*inputs, *filter(None, (policy.data, policy.predictive.holdout))])
-    if empty := [name for name, value in typed.items() if value == ""]:
-        raise PolicyError(f"--mmm-{empty[0]} is empty.", "Is a variable in the command unset?")
-    given.pop("policy", None)
-    return structs.replace(policy, **given), policy_path, reports
+def _start(config: pytest.Config) -> Run:
+    parsed, here = config.option, config.invocation_params.dir
+    reports, paths = options.reports(parsed, here), options.paths(parsed, options.PATHS, here)
+    if not xdist.is_worker(config):
+        outputs.clear(reports)
+    for name in (*options.PATHS, *options.REPORTS):
+        if getattr(parsed, f"mmm_{name}") == "":
+            raise PolicyError(f"--mmm-{name} is empty.", "Is a variable in the command unset?")
+    outputs.require_distinct([*reports.values(), *map(Path, filter(None, [paths.get("baseline")]))])
+    _refuse_moved_rootdir(config)
+    markers.register(config, {name: group.marker for name, group in registry.groups().items()})
+    policies = Policies(paths.pop("policy", None), selection.pointed(config), paths)
+    gate = Gate(
+        policies,
+        update_baseline=parsed.mmm_update_baseline,
+        pictures="html" in reports,
+        shared_folder=xdist.shared_folder(config),
+    )
+    config.add_cleanup(gate.close)
+    given = gate.traces.of(parsed.mmm_trace, policies.main, here, "") if parsed.mmm_trace else []
+    for target in given:
+        target.require_exists()
+        if baseline := gate.baseline_to_update(target.home):
+            require_snapshot(baseline)
+    for name in paths.keys() & {"prior", "data"}:
+        locate_one(paths[name]).require_exists()
+    return Run(config, gate, given, reports)
 
 
 def activate(config: pytest.Config) -> Run:
     with usage_errors():
-        settings = prepare(config, config.option)
-        _refuse_moved_rootdir(config)
-
-        from pytest_mmm.plugin.run import Run
-
-        return Run(config, *settings)
+        run = _start(config)
+    config.pluginmanager.register(Gating(run), "mmm-gating")
+    config.pluginmanager.register(Ending(run), "mmm-ending")
+    _open_progress(config)
+    return run

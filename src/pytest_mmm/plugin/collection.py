@@ -1,155 +1,177 @@
-"""Repeats tests for each trace and channel, and adds the built-in gate's items."""
+"""Tells the gate what each marked test will do, and adds tests for whatever else is enforced."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
-from pytest_mmm.engine import gate
-from pytest_mmm.errors import MmmError, PolicyError
-from pytest_mmm.plugin import markers, targets
-from pytest_mmm.plugin.activation import usage_errors
-from pytest_mmm.plugin.gating import HOME, POSITION, GateItem
-from pytest_mmm.plugin.sources import Target
-from pytest_mmm.plugin.targets import CASE, SOURCE, Case
+from pytest_mmm.engine.enforcement import Rule, is_binding
+from pytest_mmm.engine.ledger import Ledger
+from pytest_mmm.engine.traces import Target
+from pytest_mmm.errors import PolicyError
+from pytest_mmm.files import shorten
+from pytest_mmm.groups import ENFORCED_BY_DEFAULT
+from pytest_mmm.plugin import markers, options, selection, sources
+from pytest_mmm.plugin.items import HOME, GateItem
+from pytest_mmm.plugin.run import POSITION, TASKS, Run, usage_errors
+from pytest_mmm.plugin.unseen import Unseen
 from pytest_mmm.reporters.digest import printable
-
-if TYPE_CHECKING:
-    from pytest_mmm.plugin.run import Run
+from pytest_mmm.text import listing
 
 
-def _known(run: Run, node: pytest.Item) -> list[Target] | None:
-    try:
-        return targets.known_targets(run, node)
-    except MmmError:
-        return []  # The test fails with this error when it runs.
-
-
-def _channels(run: Run, node: pytest.Item, target: Target | None) -> Sequence[str | None]:
-    """A test with no channel still runs, once, and fails with the reason."""
-    chosen = markers.groups_of(node).get("robustness", {}).get("channels")
-    if declared := ([chosen] if isinstance(chosen, str) else chosen) or run.policy.model.channels:
-        return list(declared)
-    try:
-        return [None] if target is None else run.sources.load(target).channels
-    except MmmError:
-        return [None]
-
-
-def _repeat(metafunc: pytest.Metafunc, name: str, values: Sequence[object], **options: Any) -> None:
-    if name not in metafunc.fixturenames:
-        metafunc.fixturenames.append(name)
-    metafunc.parametrize(name, values, **options)
-
-
-def parametrize(run: Run, metafunc: pytest.Metafunc) -> None:
-    node = metafunc.definition
-    known, fixture = _known(run, node), targets.source_fixture(node)
-    if known is None and fixture and fixture.params and SOURCE not in metafunc.fixturenames:
-        # pytest repeats a test only for fixtures that it asks for by name.
-        _repeat(
-            metafunc, SOURCE, fixture.params, indirect=True, ids=fixture.ids, scope=fixture.scope
-        )
-    by_hand = any("mmm_channel" in str(mark.args[:1]) for mark in node.iter_markers("parametrize"))
-    by_channel, several = (
-        "mmm_channel" in metafunc.fixturenames and not by_hand,
-        len(known or ()) > 1,
-    )
-    cases, ids = [], []
-    each: Sequence[Target | None] = known if known else (None,)
-    for target in each:
-        for channel in _channels(run, node, target) if by_channel else [None]:
-            cases.append(Case(target if several else None, channel))
-            parts = [target.name] if several and target else []
-            ids.append("-".join([*parts, *[str(channel or "no-channel")] * by_channel]))
-    if several or by_channel:
-        _repeat(metafunc, CASE, cases, ids=ids)
-
-
-def _asked_for(run: Run, has_marked: bool, has_fixture: bool) -> list[Target]:
-    """The traces that the command line wants gated."""
-    option = run.config.getoption
-    implied = (option("--mmm-baseline") or run.updating) and not (
-        has_marked or option("--mmm-optional")
-    )
-    if run.given or not (option("--mmm-gate") or implied):
-        return run.given
-    if not (run.declared or has_fixture or has_marked):
-        raise PolicyError(
-            "There is no trace to gate.", "Pass --mmm-trace=PATH, or set trace in [tool.mmm]."
-        )
-    return [] if has_fixture else run.declared
-
-
-def _groups(run: Run, covered: set[str] | None) -> dict[str, bool]:
-    """The whole gate where no test is marked; beside marked ones, only what was demanded."""
-    plan = gate.plan(run.policy, run.policy.baseline is not None)
-    if covered is None or run.config.getoption("--mmm-gate"):
-        return plan
-    return {group: True for group in plan if group in run.demanded and group not in covered}
-
-
-def _gate_items(
-    run: Run, session: pytest.Session, target: Target, groups: dict[str, bool]
-) -> Iterator[pytest.Item]:
-    for group, enforced in groups.items():
-        name = f"{group}[{printable(target.name)}]"
-        node = {"name": name, "nodeid": f"{HOME}::{name}", "path": run.config.rootpath / HOME}
-        item = GateItem.from_parent(
-            session, run=run, target=target, group=group, enforced=enforced, **node
-        )
-        if marker := markers.name_of(group):
-            item.add_marker(marker)
-        yield item
-
-
-def _fixture_items(run: Run, beside: pytest.Item, groups: dict[str, bool]) -> Iterator[pytest.Item]:
-    """Tests next to a marked one, because only there can its `mmm_source` be seen."""
-    parent: Any = (
-        beside.parent if type(beside.parent) is pytest.Class else beside.getparent(pytest.Module)
-    )
-    for group in (group for group, enforced in groups.items() if enforced):
-
-        def test(*_: object) -> None: ...
-
-        name = f"test_mmm_gate_{group}"
-        test.__dict__.update(
-            __test__=True, pytestmark=[getattr(pytest.mark, markers.ADDED)(group).mark]
-        )
-        setattr(parent.obj, name, test)
-        yield from parent.ihook.pytest_pycollect_makeitem(collector=parent, name=name, obj=test)
-
-
-def complete(run: Run, session: pytest.Session, items: list[pytest.Item]) -> None:
-    covered: dict[Target, set[str]] = {}
-    by_fixture: dict[object, tuple[pytest.Item, set[str]]] = {}
-    fixture_names = set()
-    with usage_errors():
-        gate.require_known_names(run.policy)
-        marked = {item: groups for item in items if (groups := markers.groups_of(item))}
-        for item, groups in marked.items():
-            for group in groups:
-                targets.marked_policy(run, item, group)
-            if (known := _known(run, item)) is None:
-                by_fixture.setdefault(targets.source_fixture(item), (item, set()))[1].update(groups)
-                fixture_names.add(targets.fixture_name(item))
-            for target in known or ():
-                covered.setdefault(target, set()).update(groups)
-        wanted = dict.fromkeys((*_asked_for(run, bool(marked), bool(by_fixture)), *covered))
-    run.several = len(wanted) + len(fixture_names) > 1
-
-    added = [i for t in wanted for i in _gate_items(run, session, t, _groups(run, covered.get(t)))]
-    added += [
-        i for item, own in by_fixture.values() for i in _fixture_items(run, item, _groups(run, own))
+def assign(run: Run, item: pytest.Item) -> list[Target]:
+    """Gives a marked test its tasks, whether or not it will run, and returns their traces."""
+    known = sources.known_targets(run, item)
+    targets = [sources.awaited(run, item)] if known is None else known
+    rules = [Rule(group) for group in markers.groups_of(item)]
+    rules += [mark.args[0] for mark in item.iter_markers(markers.ADDED)]
+    # A marker's arguments are vetted even where there is no trace to use them on.
+    homes = [target.home for target in targets] or [sources.home_of(run, item)]
+    policies = [sources.marked_policy(item, home.policy) for home in homes]
+    item.stash[TASKS] = [
+        run.gate.assign(target, rule, item.nodeid, policy)
+        for target, policy in zip(targets, policies, strict=False)
+        for rule in rules
     ]
+    return targets
+
+
+def _always_gated(run: Run, unseen: Unseen) -> list[Target]:
+    """The traces of --mmm-trace or, without it, of the policies."""
+    if run.given:
+        return run.given
+    policies = run.gate.policies
+    homes = dict.fromkeys((policies.main, *map(policies.for_tests_in, unseen.packages())))
+    return [target for home in homes for target in sources.declared(run, home)]
+
+
+def _marked_elsewhere(run: Run, marked: Sequence[pytest.Item], unseen: Unseen) -> set[str]:
+    """Leaving a file out of the run doesn't let the other markers choose among default groups."""
+    named = {group for item in marked for group in markers.groups_of(item)}
+    missing = set(ENFORCED_BY_DEFAULT) - named
+    if missing in (set(), set(ENFORCED_BY_DEFAULT)):
+        return set()
+    found = {
+        p: g for p, groups in unseen.left_out_beside(marked).items() if (g := missing & {*groups})
+    }
+    for place, groups in found.items():
+        notice = f"{listing(sorted(groups))} is enforced, because {shorten(place)} marks it."
+        run.gate.ledger.notices.append(notice)
+    return set().union(*found.values())
+
+
+def _further_rules(
+    run: Run, target: Target, covered: set[str], is_given: bool, elsewhere: set[str]
+) -> list[Rule]:
+    """The whole gate where no test is marked; beside marked ones, what else could block."""
+    gate, home = run.gate, target.home
+    if not covered or run.config.getoption("--mmm-gate"):
+        return gate.rules(home)
+    marked = covered | elsewhere if is_given else covered
+    rules = gate.rules(home, marked, with_defaults=is_given)
+    return [rule for rule in rules if rule.group not in covered and is_binding(rule, home.policy)]
+
+
+def _gate_item(run: Run, session: pytest.Session, target: Target, rule: Rule) -> pytest.Item:
+    name = f"{rule.group}[{printable(target.name)}]"
+    node = {"name": name, "nodeid": f"{HOME}::{name}", "path": run.config.rootpath / HOME}
+    item = GateItem.from_parent(session, **node)
+    item.stash[TASKS] = [run.gate.assign(target, rule, item.nodeid)]
+    if marker := markers.name_of(run.config, rule.group):
+        item.add_marker(marker)
+    return item
+
+
+def _fixture_items(
+    run: Run, beside: pytest.Item, target: Target, rule: Rule
+) -> Iterator[pytest.Item]:
+    """A test next to a marked one, because only there can its `mmm_source` be seen."""
+    in_class = type(beside.parent) is pytest.Class
+    parent: Any = beside.parent if in_class else beside.getparent(pytest.Module)
+
+    def test(*_: object) -> None: ...
+
+    name, mark = f"test_mmm_gate_{rule.group}", getattr(pytest.mark, markers.ADDED).with_args(rule)
+    marks = [mark.mark, *sources.parameter_marks(beside)]
+    test.__dict__.update(__test__=True, pytestmark=marks)
+    setattr(parent.obj, name, test)
+    for item in parent.ihook.pytest_pycollect_makeitem(collector=parent, name=name, obj=test):
+        # A fixture with parameters repeats the test, and each of its fits has its own rules.
+        if sources.known_targets(run, item) is None and sources.awaited(run, item) == target:
+            assign(run, item)
+            yield item
+
+
+def _note_skipped_files(run: Run, unseen: Unseen) -> None:
+    for place, groups in unseen.skipped_whole().items():
+        what = f"{shorten(place)} was skipped whole, and with it the tests of {listing(groups)}"
+        if run.config.getoption("--mmm-optional"):
+            sources.excuse(run, what)
+        else:
+            run.gate.ledger.gaps.append(
+                f"{what}. Run where it isn't skipped, or pass --mmm-partial."
+            )
+
+
+def _added(
+    run: Run, session: pytest.Session, items: Sequence[pytest.Item], unseen: Unseen
+) -> Iterator[pytest.Item]:
+    marked = [item for item in (*items, *unseen.unpicked_tests(items)) if markers.groups_of(item)]
+    covered: dict[Target, set[str]] = {}
+    beside: dict[Target, pytest.Item] = {}
+    for item in marked:
+        for target in assign(run, item):
+            covered.setdefault(target, set()).update(markers.groups_of(item))
+            beside.setdefault(target, item)
+    if marked:
+        unseen.remember_marked_tests()
+    given, parsed = _always_gated(run, unseen), run.config.option
+    if not (given or marked or parsed.mmm_optional) and options.asks_for_a_gate(parsed):
+        remedy = "Pass --mmm-trace=PATH, or set trace in [tool.mmm]."
+        raise PolicyError("There is no trace to gate.", remedy)
+    _note_skipped_files(run, unseen)
+    elsewhere = _marked_elsewhere(run, marked, unseen) if given else set()
+    for target in dict.fromkeys((*given, *covered)):
+        rules = _further_rules(run, target, covered.get(target, set()), target in given, elsewhere)
+        for rule in rules:
+            if target.source is not None:
+                yield _gate_item(run, session, target, rule)
+            elif is_binding(rule, target.home.policy):
+                yield from _fixture_items(run, beside[target], target, rule)
+
+
+def complete(run: Run, session: pytest.Session, items: list[pytest.Item], unseen: Unseen) -> None:
+    """Before anything is deselected."""
+    config = run.config
+    is_casual = not options.any_given(config.option) and selection.picks_files(config)
+    if is_casual and not any(markers.groups_of(item) for item in items):
+        return
+    with usage_errors():
+        added = list(_added(run, session, items, unseen))
     if added:
-        session.ihook.pytest_collectreport(
-            report=pytest.CollectReport(HOME, "passed", None, list(added))
-        )
+        report = pytest.CollectReport(HOME, "passed", None, list(added))
+        session.ihook.pytest_collectreport(report=report)
     for item in added:
         session.ihook.pytest_itemcollected(item=item)
     items += added
     for position, item in enumerate(items):
         item.stash[POSITION] = position
+
+
+def settle(run: Run, items: Sequence[pytest.Item]) -> None:
+    """After the selection is final."""
+    config = run.config
+    with usage_errors():
+        for item in items:
+            if TASKS not in item.stash and markers.groups_of(item):
+                assign(run, item)  # Another plugin marked it, after we had looked.
+    is_picked = selection.picks_files(config) or selection.picks_keywords(config)
+    if (
+        is_picked
+        and not options.any_given(config.option)
+        and not any(TASKS in i.stash for i in items)
+    ):
+        had_a_gate = run.gate.ledger.duties or run.gate.policies.main.policy.trace
+        run.gate.ledger = Ledger(excused=[selection.LEFT_NO_GATE] if had_a_gate else [])

@@ -1,31 +1,26 @@
-"""Runs the groups for a marked test or a built-in item, and fails it without a traceback."""
+"""Runs a test's tasks before its body, and fails it without a traceback."""
 
 from __future__ import annotations
 
 import shutil
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import pytest
 
-from pytest_mmm.engine import gate
+from pytest_mmm.engine import judging, verdict
 from pytest_mmm.errors import GateFailure, MmmError, PolicyError
-from pytest_mmm.findings import Outcome, TraceInfo
 from pytest_mmm.model.trace import Trace
-from pytest_mmm.plugin import markers, targets
-from pytest_mmm.plugin.sources import Target
-from pytest_mmm.policy.tables import Policy
+from pytest_mmm.plugin import collection, markers, sources, xdist
+from pytest_mmm.plugin.items import GateItem
+from pytest_mmm.plugin.run import POSITION, TASKS, Run
 from pytest_mmm.reporters import formats, terminal
-
-if TYPE_CHECKING:
-    from pytest_mmm.plugin.run import Run
+from pytest_mmm.results import Outcome, TraceInfo
 
 OUTCOMES = pytest.StashKey[list[Outcome]]()
-POSITION = pytest.StashKey[int]()
 DEFERRED = pytest.StashKey[GateFailure]()
-HOME = "mmm-gate"
 
 
 def text_width() -> int:
@@ -40,62 +35,62 @@ def _as_failure() -> Iterator[None]:
         raise GateFailure(terminal.inert(str(error))) from None
 
 
-def _outcome(run: Run, target: Target, group: str, policy: Policy, enforced: bool) -> Outcome:
-    try:
-        trace = run.sources.load(target)
-    except MmmError as error:
-        return gate.unreadable(target.info, group, error)
-    baseline = run.baseline(target.name) if group == "regression" else None
-    return gate.run_group(
-        trace, group, policy, enforced=enforced, baseline=baseline, pictures="html" in run.reports
-    )
+def _outcomes(run: Run, item: pytest.Item) -> list[Outcome]:
+    tasks = item.stash[TASKS]
+    if not tasks or tasks[0].target.source is None:
+        try:
+            targets = sources.resolve(run, item)
+        except MmmError as error:
+            duties = {task.rule.group: task.duty for task in tasks}
+            home = sources.home_of(run, item)
+            return [
+                replace(
+                    judging.unreadable(TraceInfo("trace", "none"), group, error),
+                    duty=duty,
+                    policy=home.id,
+                )
+                for group, duty in (duties or dict.fromkeys(markers.groups_of(item), "")).items()
+            ]
+        tasks = [replace(task, target=target) for target in targets for task in tasks]
+    return [run.gate.judge(task) for task in tasks]
 
 
-def _conclude(item: pytest.Item, outcomes: list[Outcome]) -> None:
-    item.stash[OUTCOMES] = outcomes
-    item.user_properties += [
-        pair for outcome in outcomes for pair in formats.junit_properties(outcome)
-    ]
-    blocked = [
-        outcome for outcome in outcomes if any(finding.blocks for finding in outcome.findings)
-    ]
+def _skip_if_idle(run: Run, outcome: Outcome) -> None:
+    """A built-in test with nothing to judge, or with nothing new to say, is skipped."""
+    if outcome.is_unreadable:
+        if outcome.trace.name in run.announced:
+            pytest.skip("the trace can't be read")
+        run.announced.add(outcome.trace.name)
+    if all(finding.status == "skipped" for finding in outcome.findings):
+        pytest.skip(terminal.inert(f"{outcome.findings[0].message} {outcome.findings[0].remedy}"))
+
+
+def _gate(run: Run, item: pytest.Item) -> None:
+    item.stash[OUTCOMES] = outcomes = _outcomes(run, item)
+    for outcome in outcomes:
+        _, view = verdict.shown(outcome.group, [outcome])
+        item.user_properties += formats.junit_properties(outcome, view)
+    if isinstance(item, GateItem):
+        _skip_if_idle(run, outcomes[0])
+    blocked = [outcome for outcome in outcomes if outcome.blocks]
     texts = dict.fromkeys(terminal.failure(o.findings, o.trace.name, text_width()) for o in blocked)
     if texts:
         raise GateFailure("\n".join(texts)) from None
 
 
-def gate_marked(run: Run, item: pytest.Item, groups: Mapping[str, object]) -> None:
-    try:
-        found = targets.resolve(run, item)
-    except MmmError as error:
-        _conclude(
-            item, [gate.unreadable(TraceInfo("trace", "none"), group, error) for group in groups]
-        )
-        return
-    policies = {group: targets.marked_policy(run, item, group) for group in groups}
-    _conclude(
-        item,
-        [
-            _outcome(run, t, group, policy, True)
-            for t in found
-            for group, policy in policies.items()
-        ],
-    )
-
-
 def trace_for_fixture(run: Run, item: pytest.Item) -> Trace:
     with _as_failure():
-        target, *others = targets.resolve(run, item)
+        target, *others = sources.resolve(run, item)
         if others:
             raise PolicyError(
                 "This test can't be repeated for several traces.",
                 "Give it one, or make it a plain function.",
             )
-        return run.sources.load(target)
+        return run.gate.traces.load(target).lent(sources.marked_policy(item, target.home.policy))
 
 
 def channel_for_fixture(run: Run, item: pytest.Item) -> str:
-    channel, trace = targets.case_of(item).channel, trace_for_fixture(run, item)
+    channel, trace = sources.case_of(item).channel, trace_for_fixture(run, item)
     if channel is not None:
         return channel
     with _as_failure():
@@ -104,42 +99,6 @@ def channel_for_fixture(run: Run, item: pytest.Item) -> str:
             "are collected."
         )
         raise PolicyError(cause, "Declare channels in [tool.mmm.model].")
-
-
-class GateItem(pytest.Item):
-    """One group of the built-in gate, on one trace."""
-
-    def __init__(
-        self, *, run: Run, target: Target, group: str, enforced: bool, **node: Any
-    ) -> None:
-        super().__init__(**node)
-        self._run, self._target, self._group, self._enforced = run, target, group, enforced
-
-    def runtest(self) -> None:
-        outcome = _outcome(self._run, self._target, self._group, self._run.policy, self._enforced)
-        if outcome.findings[0].check == gate.UNREADABLE:
-            if self._target.name in self._run.announced:
-                pytest.skip("the trace can't be read")
-            self._run.announced.add(self._target.name)
-        _conclude(self, [outcome])
-        if all(finding.status == "skipped" for finding in outcome.findings):
-            pytest.skip(
-                terminal.inert(f"{outcome.findings[0].message} {outcome.findings[0].remedy}")
-            )
-
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
-
-
-class RefusalItem(pytest.Item):
-    """Carries a usage error out of an xdist worker, which would crash on raising it."""
-
-    def __init__(self, *, message: str, **node: Any) -> None:
-        super().__init__(**node)
-        self._message = message
-
-    def runtest(self) -> None:
-        pytest.fail(self._message, pytrace=False)
 
 
 class Gating:
@@ -156,8 +115,12 @@ class Gating:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
-        if not isinstance(item, GateItem) and (groups := markers.groups_of(item)):
-            gate_marked(self._run, item, groups)
+        assigned = {task.rule.group for task in item.stash.get(TASKS, [])}
+        if not assigned.issuperset(markers.groups_of(item)):
+            with _as_failure():
+                collection.assign(self._run, item)  # A fixture has just marked it.
+        if TASKS in item.stash:
+            _gate(self._run, item)
         if DEFERRED in item.stash:
             raise item.stash[DEFERRED]
 
@@ -171,6 +134,9 @@ class Gating:
             if report.longrepr.reprcrash is not None:
                 report.longrepr.reprcrash.message = str(call.excinfo.value).partition("\n")[0]
         if call.when == "call" and OUTCOMES in item.stash:
-            report.mmm_outcomes = [outcome.to_dict() for outcome in item.stash[OUTCOMES]]
-            report.mmm_position = item.stash.get(POSITION, 0)
+            position, outcomes = item.stash.get(POSITION, 0), item.stash[OUTCOMES]
+            if xdist.is_worker(item.config):
+                report.mmm_position, report.mmm_outcomes = position, xdist.packed(outcomes)
+            else:
+                self._run.outcomes[position, item.nodeid] = outcomes
         return report

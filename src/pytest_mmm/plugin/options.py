@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from pathlib import Path
 
 import pytest
+
+from pytest_mmm.files import anchored
 
 REPORTS = {
     "json": "write the full report as JSON",
@@ -19,9 +22,11 @@ PATHS = {
     "baseline": "the accepted model to compare with: a .json snapshot, or a trace",
 }
 FLAGS = {
-    "gate": "add the built-in gate even beside marked tests, or with the policy's trace",
+    "gate": "add the whole built-in gate even beside marked tests",
     "optional": "skip marked tests where no trace is given, for local runs",
-    "update-baseline": "write the baseline from this fit, if it passes mcmc",
+    "update-baseline": "write the baseline from this fit, if nothing blocks",
+    "partial": "let a run that leaves enforced checks out exit 0; its reports say INCOMPLETE",
+    "off": "don't gate the policy's trace, and skip marked tests",
 }
 _DRY_RUNS = (
     "collectonly",
@@ -44,10 +49,31 @@ def add(parser: pytest.Parser) -> None:
         group.addoption(f"--mmm-{name}", action="store_true", help=text)
 
 
-def any_given(parsed: Namespace) -> bool:
-    """--mmm-optional alone doesn't count: it sits in addopts, and asks for nothing."""
-    names = ("trace", "gate", "update_baseline", *PATHS, *REPORTS)
+def _any_of(parsed: Namespace, *names: str) -> bool:
     return any(getattr(parsed, f"mmm_{name}") not in (None, False, []) for name in names)
+
+
+def asks_for_a_gate(parsed: Namespace) -> bool:
+    return _any_of(parsed, "trace", "gate", "baseline", "update_baseline")
+
+
+def any_given(parsed: Namespace) -> bool:
+    """--mmm-optional, --mmm-partial and --mmm-off don't count: they ask for nothing."""
+    return asks_for_a_gate(parsed) or _any_of(parsed, *PATHS, *REPORTS)
+
+
+def is_off(parsed: Namespace) -> bool:
+    """An --mmm-off in addopts must not switch off the CI job that names its trace."""
+    return bool(parsed.mmm_off) and not asks_for_a_gate(parsed)
+
+
+def paths(parsed: Namespace, names: dict[str, str], folder: Path) -> dict[str, str]:
+    typed = {name: getattr(parsed, f"mmm_{name}") for name in names}
+    return {name: anchored(value, folder) for name, value in typed.items() if value}
+
+
+def reports(parsed: Namespace, folder: Path) -> dict[str, Path]:
+    return {kind: Path(path) for kind, path in paths(parsed, REPORTS, folder).items()}
 
 
 def is_dry_run(parsed: Namespace) -> bool:

@@ -1,103 +1,159 @@
-"""The run's traces: what each is called, loaded once, and which baseline is its own."""
+"""Which traces a test judges: its marker's, the option's, its fixture's or the policy's."""
 
 from __future__ import annotations
 
-import os
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
 
-from pytest_mmm.errors import MmmError, PolicyError, TraceError
-from pytest_mmm.findings import TraceInfo
-from pytest_mmm.io.locations import Location, distinct_names, is_remote, locate
-from pytest_mmm.model.trace import Memo, Trace, identify, load_trace
-from pytest_mmm.plugin.sharing import compute_once
-from pytest_mmm.policy.parsing import anchored
+import pytest
+
+from pytest_mmm import registry
+from pytest_mmm.engine.ledger import Ledger
+from pytest_mmm.engine.policies import Home
+from pytest_mmm.engine.traces import Target, is_paths
+from pytest_mmm.errors import PolicyError, TraceError
+from pytest_mmm.plugin import markers
+from pytest_mmm.plugin.run import TASKS, Run
+from pytest_mmm.policy.parsing import overridden
 from pytest_mmm.policy.tables import Policy
+from pytest_mmm.text import listing
 
-
-def locate_all(patterns: Iterable[str | os.PathLike[str]], folder: Path) -> list[Location]:
-    found = []
-    for pattern in (os.fspath(pattern) for pattern in patterns):
-        if not pattern:
-            raise PolicyError("A trace's path is empty.", "Is a variable in the command unset?")
-        found += locate(anchored(pattern, folder))
-    return list(dict.fromkeys(found))
-
-
-def require_exists(location: Location) -> None:
-    if not is_remote(location.parts[0]) and not Path(location.parts[0]).exists():
-        raise TraceError(
-            f"{location.label} does not exist.", "Check the path, or fit the model first."
-        )
+CASE = "_mmm_case"
+SOURCE = "mmm_source"
+# The limit by which a group judges only some channels.
+CHANNELS = "channels"
 
 
 @dataclass(frozen=True)
-class Target:
-    """A Location or a user's object, under the name that reports and test ids give it."""
+class Case:
+    """One run of a test that is repeated for several traces or channels."""
 
-    source: object = field(compare=False)
-    name: str
-
-    @property
-    def info(self) -> TraceInfo:
-        return TraceInfo(self.name, identify(self.source).source)
+    target: Target | None = None
+    channel: str | None = None
 
 
-class Sources:
-    def __init__(self, policy: Policy, shared_folder: Path | None) -> None:
-        self._policy, self._folder = policy, shared_folder
-        self._names: dict[Location, str] = {}
-        self._loaded = Memo()
-        self._open: list[Trace] = []
-        # An object is known by its id, which is its own only while it lives.
-        self._kept: list[object] = []
-
-    def located(self, locations: Sequence[Location]) -> list[Target]:
-        for location, name in distinct_names(locations).items():
-            if location not in self._names:
-                self._names[location] = location.label if name in self._names.values() else name
-        return [Target(location, self._names[location]) for location in locations]
-
-    def load(self, target: Target) -> Trace:
-        source = target.source
-
-        def load() -> Trace:
-            self._kept.append(source)
-            trace = load_trace(source, self._policy)
-            if not isinstance(source, Trace):
-                self._open.append(trace)
-            trace.name = target.name
-            if self._folder and isinstance(source, Location):
-                trace.memo.share = partial(compute_once, self._folder, source.parts)
-            return trace
-
-        return self._loaded.get(source if isinstance(source, Location) else id(source), load)
-
-    def close(self) -> None:
-        for trace in self._open:
-            trace.close()
+def _parameters(item: pytest.Item) -> dict[str, Any]:
+    return dict(item.callspec.params) if hasattr(item, "callspec") else {}
 
 
-def baseline_for(template: str, name: str, several: bool) -> str:
-    """With several traces, each has its own snapshot. One accepted trace stands for them all."""
-    path, safe = Path(template), re.sub(r'[\\:*?"<>|]', "_", name).replace("/", "--")
-    if "{name}" in template:
-        return template.replace("{name}", safe)
-    if is_remote(template):
-        return template
-    if path.suffix.lower() == ".json":
-        return str(path.with_suffix(f".{safe}{path.suffix}")) if several else template
-    return template if _is_trace(path) else str(path / f"{safe}.json")
+def case_of(item: pytest.Item) -> Case:
+    case: Case = _parameters(item).get(CASE, Case())
+    return case
 
 
-def _is_trace(path: Path) -> bool:
-    if not path.is_dir():
-        return path.exists() or bool(path.suffix) or "*" in path.name
-    try:
-        load_trace(path).close()
-    except MmmError:
-        return any(path.glob("*.csv"))
-    return True
+def source_fixture(node: pytest.Item) -> pytest.FixtureDef[Any] | None:
+    """The user's override of `mmm_source` that this test sees."""
+    place: Any = node if pytest.version_tuple >= (8, 1) else node.nodeid
+    found = node.session._fixturemanager.getfixturedefs(SOURCE, place) or ()
+    return found[-1] if len(found) > 1 else None
+
+
+def parameter_marks(item: pytest.Item) -> list[pytest.Mark]:
+    """The test's own marks that give `mmm_source` its parameters, and nothing else any."""
+    return [m for m in item.own_markers if m.name == "parametrize" and m.args[:1] == (SOURCE,)]
+
+
+def home_of(run: Run, node: pytest.Item) -> Home:
+    if node.path not in run.homes:
+        run.homes[node.path] = run.gate.policies.for_tests_in(node.path)
+    return run.homes[node.path]
+
+
+def _marked(run: Run, node: pytest.Item) -> list[Target]:
+    given = [kwargs.get("trace") for kwargs in markers.groups_of(node).values()]
+    traces, root, found = run.gate.traces, run.config.rootpath, []
+    for source in (source for source in given if source is not None):
+        home = home_of(run, node)
+        if is_paths(source):
+            found.append(traces.of(source, home, root, ""))
+        else:
+            found.append([traces.named(source, home, id(source), node.name)])
+    if any(other != found[0] for other in found):
+        raise PolicyError(
+            "This test's markers name different traces.", "Give each trace a test of its own."
+        )
+    return found[0] if found else []
+
+
+def declared(run: Run, home: Home) -> list[Target]:
+    """The traces that a policy names. With --mmm-optional, they may be absent."""
+    if home not in run.declared:
+        named = run.gate.traces.declared(home)
+        absent = [t for t in named if run.config.getoption("--mmm-optional") and not t.exists]
+        if absent:
+            excuse(run, f"{listing([target.info.source for target in absent])} is absent")
+        run.declared[home] = [target for target in named if target not in absent]
+    return run.declared[home]
+
+
+def excuse(run: Run, what: str) -> None:
+    run.gate.ledger.join(Ledger(excused=[f"{what}, and --mmm-optional allows that."]))
+
+
+def known_targets(run: Run, node: pytest.Item) -> list[Target] | None:
+    """None where only `mmm_source` can tell, once the test runs."""
+    if (target := case_of(node).target) is not None:
+        return [target]
+    if found := _marked(run, node) or run.given:
+        return found
+    if source_fixture(node) or SOURCE in _parameters(node):
+        return None
+    return declared(run, home_of(run, node))
+
+
+def awaited(run: Run, item: pytest.Item) -> Target:
+    """Stands for what `mmm_source` will give, under a name that is the same in every process."""
+    fixture, parameters = source_fixture(item), _parameters(item)
+    module = PurePath(fixture.func.__module__.replace(".", "/")).name if fixture else "conftest"
+    name = "fit" if module == "conftest" else module.removeprefix("test_")
+    place, index = fixture.baseid if fixture else "", None
+    if SOURCE in parameters:
+        index = item.callspec.indices[SOURCE]  # type: ignore[attr-defined]
+        is_readable = isinstance(parameters[SOURCE], str | int)
+        name = f"{name}-{parameters[SOURCE] if is_readable else index}"
+        # Two tests may each give the fixture parameters of their own.
+        index = parameters[SOURCE] if is_readable else id(parameters[SOURCE])
+    home = home_of(run, item)
+    return run.gate.traces.named(None, home, (SOURCE, place, index, home), name, f"{place}/{name}")
+
+
+def resolve(run: Run, item: pytest.Item) -> list[Target]:
+    targets = known_targets(run, item)
+    if targets is None:
+        source = item._request.getfixturevalue(SOURCE)  # type: ignore[attr-defined]
+        home, name = (expected := awaited(run, item)).home, expected.name
+        if source is None:
+            targets = declared(run, home)
+        else:
+            targets = run.gate.traces.of(source, home, run.config.rootpath, name)
+        for target in (target for target in targets if target.home != home):
+            # What that policy enforces would have had to be known when tests were collected.
+            raise PolicyError(
+                f"mmm_source gives {target.info.source}, which lies under another policy, "
+                f"{target.home.label}.",
+                "Name it in the marker's trace=, or choose a policy with --mmm-policy=PATH.",
+            )
+    if targets:
+        return targets
+    if run.config.getoption("--mmm-optional"):
+        excuse(run, "Some marked tests have no trace")
+        run.gate.ledger.released += [task.duty for task in item.stash.get(TASKS, [])]
+        pytest.skip("no trace is given, and --mmm-optional allows that")
+    raise TraceError(
+        "No trace is given, so nothing can be checked.",
+        "Pass --mmm-trace=PATH, set trace in [tool.mmm], or override the mmm_source fixture. "
+        "--mmm-optional skips these tests in local runs.",
+    )
+
+
+def marked_policy(item: pytest.Item, policy: Policy) -> Policy:
+    """The policy with all the test's markers on top. Each channel's test judges only it."""
+    groups, channel = registry.groups(), case_of(item).channel
+    for name, keywords in markers.groups_of(item).items():
+        kind, where = groups[name].limits, f"{item.nodeid}, {groups[name].marker}"
+        arguments = {key: value for key, value in keywords.items() if key != "trace"}
+        if channel and CHANNELS in kind.__struct_fields__:
+            arguments[CHANNELS] = [channel]
+        policy = overridden(policy, kind, arguments, where, item.config.rootpath)
+    return policy

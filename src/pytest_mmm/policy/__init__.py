@@ -1,1 +1,1 @@
-"""Every limit, its default and its comparison, and the files that set them."""
+"""What a policy holds, and how it is read. Each group brings its own table of limits."""

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 from msgspec import inspect, structs
 
+from pytest_mmm import registry
 from pytest_mmm.errors import PolicyError
-from pytest_mmm.files import read_text
-from pytest_mmm.policy.limits import Table
-from pytest_mmm.policy.tables import Policy
+from pytest_mmm.files import anchored
+from pytest_mmm.policy.limits import Limits, Names, Table
+from pytest_mmm.policy.tables import Policy, Settings
+from pytest_mmm.policy.toml import read_table
 from pytest_mmm.text import suggest
 
 Parsed = TypeVar("Parsed", bound=Table)
 PolicySource: TypeAlias = Policy | Mapping[str, Any] | str | os.PathLike[str] | None
-
-_LISTS = ("var_names", "channels", "variables")
 
 
 def _reject_unknown_keys(value: object, kind: inspect.Type, where: str, path: str = "") -> None:
@@ -62,59 +63,87 @@ def _validate(values: Mapping[str, Any], kind: type[Parsed], where: str) -> Pars
         raise PolicyError(f"{where}: {cause}.", "Correct that value.") from None
 
 
-def overridden(policy: Policy, group: str, arguments: Mapping[str, Any], where: str) -> Policy:
+@cache
+def _document(groups: tuple[tuple[str, type[Limits]], ...]) -> Any:
+    """The type of a whole policy, with a table for each of these groups."""
+    by_channel: list[Any] = [
+        (field.name, field.type | None, None)
+        for _, kind in groups
+        for field in structs.fields(kind)
+        if field.name in kind.BY_CHANNEL
+    ]
+    channel: Any = msgspec.defstruct("Channel", by_channel, bases=(Table,))
+    tables: list[Any] = [(name, kind, msgspec.field(default_factory=kind)) for name, kind in groups]
+    tables.append(("channels", dict[str, channel], {}))
+    return msgspec.defstruct("Document", tables, bases=(Settings,))
+
+
+def document_type() -> Any:
+    tables: Any = tuple((name, group.limits) for name, group in registry.groups().items())
+    return _document(tables)
+
+
+def _written(limits: Limits, keys: Iterable[str], folder: Path | None) -> dict[str, Any]:
+    values = {key: getattr(limits, key) for key in keys}
+    paths = [key for key in limits.PATHS if values.get(key)]
+    return values | {key: anchored(values[key], folder) for key in paths if folder}
+
+
+def parse(values: Mapping[str, Any], where: str, folder: Path | None = None) -> Policy:
+    """Paths are taken as relative to `folder`, if there is one."""
+    document = _validate(values, document_type(), where)
+    settings = {name: getattr(document, name) for name in Settings.__struct_fields__}
+    for name in ("trace", "prior", "data", "baseline"):
+        if settings[name] == "":
+            raise PolicyError(f"{where}: {name} is empty.", "Give a path, or remove the key.")
+    if isinstance(document.trace, str):
+        settings["trace"] = (document.trace,)
+    if folder:
+        paths = [name for name in ("prior", "data", "baseline") if settings[name]]
+        settings |= {name: anchored(settings[name], folder) for name in paths}
+        if settings["trace"]:
+            settings["trace"] = tuple(anchored(trace, folder) for trace in settings["trace"])
+    policy = Policy(
+        **settings,
+        limits={
+            group.limits: _written(getattr(document, name), values[name], folder)
+            for name, group in registry.groups().items()
+            if name in values
+        },
+        channels={
+            name: {key: value for key, value in structs.asdict(own).items() if value is not None}
+            for name, own in document.channels.items()
+        },
+    )
+    for channel, group in itertools.product(policy.channels, registry.groups().values()):
+        try:
+            policy.of(group.limits, channel)
+        except ValueError as fault:
+            cause = f"{where}: {fault} - at `channels.{channel}`."
+            raise PolicyError(cause, "Correct that value.") from None
+    return policy
+
+
+def overridden(
+    policy: Policy,
+    kind: type[Limits],
+    arguments: Mapping[str, Any],
+    where: str,
+    folder: Path | None = None,
+) -> Policy:
     """The policy with a marker's or a method's arguments on top, channel limits included."""
     if not arguments:
         return policy
-    limits = getattr(policy, group)
-    given = {k: [v] if k in _LISTS and isinstance(v, str) else v for k, v in arguments.items()}
-    merged = _validate(structs.asdict(limits) | given, type(limits), where)
+    lists = [field.name for field in structs.fields(kind) if field.type == Names | None]
+    given = {k: [v] if k in lists and isinstance(v, str) else v for k, v in arguments.items()}
+    before = policy.limits.get(kind, {})
+    written = before | _written(_validate(before | given, kind, where), given, folder)
+    replaced = given.keys() & set(kind.BY_CHANNEL)
     channels = {
-        name: structs.replace(own, **{key: None for key in given if hasattr(own, key)})
+        name: {key: value for key, value in own.items() if key not in replaced}
         for name, own in policy.channels.items()
     }
-    return structs.replace(policy, channels=channels, **{group: merged})
-
-
-def anchored(location: str, folder: Path) -> str:
-    # Path.expanduser raises on a name that only looks like a user's, such as ~$fit.nc.
-    return location if "://" in location else str(folder / os.path.expanduser(location))  # noqa: PTH111
-
-
-def read_policy(path: Path) -> Policy | None:
-    """The policy in a TOML file, or None where it has none."""
-    try:
-        document = tomllib.loads(read_text(path, 1, PolicyError))
-    except (tomllib.TOMLDecodeError, RecursionError) as fault:
-        raise PolicyError(f"{path} is not valid TOML: {fault}.", "Correct the file.") from None
-    if not document:
-        return None
-    values: Any = document
-    if path.name == "pyproject.toml" or "tool" in document:
-        tools = document.get("tool")
-        tools = tools if isinstance(tools, dict) else {}
-        spellings = ("mmm", "pytest-mmm", "pytest_mmm")
-        stray = [f"tool.{name}" for name in tools if name != "mmm" and name.lower() in spellings]
-        if stray := stray + [name for name in document if name.lower() in spellings]:
-            raise PolicyError(f"{path}: [{stray[0]}] is not read.", "Rename it to [tool.mmm].")
-        if (values := tools.get("mmm")) is None:
-            return None
-        if not isinstance(values, dict):
-            raise PolicyError(f"{path}: tool.mmm is not a table.", "Write it as [tool.mmm].")
-    return _anchor_paths(_validate(values, Policy, str(path)), path.parent)
-
-
-def _anchor_paths(policy: Policy, folder: Path) -> Policy:
-    def anchor(location: str | None) -> str | None:
-        return location and anchored(location, folder)
-
-    traces = (policy.trace,) if isinstance(policy.trace, str) else policy.trace
-    return structs.replace(
-        policy,
-        trace=traces and tuple(anchored(trace, folder) for trace in traces),
-        predictive=structs.replace(policy.predictive, holdout=anchor(policy.predictive.holdout)),
-        **{key: anchor(getattr(policy, key)) for key in ("prior", "data", "baseline")},
-    )
+    return structs.replace(policy, limits=policy.limits | {kind: written}, channels=channels)
 
 
 def load_policy(source: PolicySource = None) -> Policy:
@@ -122,8 +151,8 @@ def load_policy(source: PolicySource = None) -> Policy:
     if source is None or isinstance(source, Policy):
         return source or Policy()
     if isinstance(source, Mapping):
-        return _validate(source, Policy, "policy")
-    policy = read_policy(Path(source))
-    if policy is None:
+        return parse(source, "policy")
+    path = Path(source)
+    if (values := read_table(path)) is None:
         raise PolicyError(f"{source} has no [tool.mmm] table.", "Add one, or give another file.")
-    return policy
+    return parse(values, str(path), path.parent)

@@ -3,27 +3,14 @@
 from __future__ import annotations
 
 import datetime
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Meta, field, structs
+from msgspec import Meta, field
 
-from pytest_mmm.policy.limits import (
-    ChannelLimits,
-    DesignLimits,
-    Finite,
-    McmcLimits,
-    Names,
-    PlausibilityLimits,
-    Positive,
-    PredictiveLimits,
-    RegressionLimits,
-    RobustnessLimits,
-    Table,
-)
+from pytest_mmm import registry
+from pytest_mmm.policy.limits import Finite, Limits, Names, Positive, Table
 
-Limits = TypeVar("Limits", bound=Table)
-
-DEFAULT_GROUPS = ("mcmc", "robustness")
+GroupLimits = TypeVar("GroupLimits", bound=Limits)
 
 
 class Model(Table, frozen=True):
@@ -77,8 +64,8 @@ class Waiver(Table, frozen=True):
             raise ValueError("a waiver needs a reason")
 
 
-class Policy(Table, frozen=True):
-    """The `[tool.mmm]` table."""
+class Settings(Table, frozen=True):
+    """The keys of `[tool.mmm]` that belong to no group."""
 
     trace: str | Names | None = None
     prior: str | None = None
@@ -87,21 +74,24 @@ class Policy(Table, frozen=True):
     enforce: Names | None = None
     model: Model = field(default_factory=Model)
     table: TableFormat = field(default_factory=TableFormat)
-    mcmc: McmcLimits = field(default_factory=McmcLimits)
-    robustness: RobustnessLimits = field(default_factory=RobustnessLimits)
-    design: DesignLimits = field(default_factory=DesignLimits)
-    predictive: PredictiveLimits = field(default_factory=PredictiveLimits)
-    plausibility: PlausibilityLimits = field(default_factory=PlausibilityLimits)
-    regression: RegressionLimits = field(default_factory=RegressionLimits)
-    channels: dict[str, ChannelLimits] = field(default_factory=dict)
     experiments: tuple[Experiment, ...] = ()
     waivers: tuple[Waiver, ...] = ()
 
-    def for_channel(self, limits: Limits, channel: str) -> Limits:
-        """A group's limits, with those set for one channel in their place."""
-        if channel not in self.channels:
-            return limits
-        own = structs.asdict(self.channels[channel]).items()
-        return structs.replace(
-            limits, **{k: v for k, v in own if v is not None and hasattr(limits, k)}
-        )
+
+class Policy(Settings, frozen=True):
+    """The `[tool.mmm]` table. A group's limits are the attribute of its name: `policy.mcmc`."""
+
+    # Only what the user wrote is kept, because writing a limit enforces it.
+    limits: dict[type[Limits], dict[str, Any]] = field(default_factory=dict)
+    channels: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def of(self, kind: type[GroupLimits], channel: str | None = None) -> GroupLimits:
+        """A group's limits, with those set for `channel` in their place."""
+        own = {} if channel is None else self.channels.get(channel, {})
+        by_channel = {key: value for key, value in own.items() if key in kind.BY_CHANNEL}
+        return kind(**self.limits.get(kind, {}) | by_channel)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (groups := registry.groups()):
+            raise AttributeError(f"A Policy has no attribute {name!r}.")
+        return self.of(groups[name].limits)

@@ -4,24 +4,18 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import json
 from importlib import import_module
 from typing import Any
 
 from pytest_mmm.errors import PolicyError, quietly
-from pytest_mmm.findings import GateResult, Outcome
+from pytest_mmm.findings import plain
 from pytest_mmm.reporters import digest, markdown, terminal
+from pytest_mmm.results import UNREADABLE, GateResult, Outcome
 from pytest_mmm.text import suggest
+from pytest_mmm.views import View
 
-PHASES = {
-    "trace": "loading",
-    "design": "raw_input_screening",
-    "mcmc": "sampler_diagnostics",
-    "robustness": "sensitivity_analysis",
-    "predictive": "predictive_evaluation",
-    "plausibility": "business_plausibility",
-    "regression": "baseline_comparison",
-}
 COLUMNS = (
     "trace",
     "phase",
@@ -34,23 +28,9 @@ COLUMNS = (
     "remedy",
     "waiver",
     "caveat",
+    "key",
 )
-JUNIT_FIGURES = {
-    "mcmc": (
-        "num_parameters",
-        "divergence_count",
-        "max_rhat",
-        "min_ess_bulk",
-        "min_ess_tail",
-        "bfmi_min",
-    ),
-    "robustness": ("dof", "robustness_value", "prior_contraction", "data_t_value", "caveat"),
-    "design": ("max_vif", "condition_number"),
-    "predictive": ("r2", "rmse", "nrmse", "crps"),
-    "plausibility": ("negative_baseline_probability", "roi"),
-    "regression": ("old_crps", "new_crps", "change"),
-}
-JUNIT_CHANNELS = 100
+MAX_PROPERTIES = 400
 
 
 def to_json(result: GateResult) -> str:
@@ -69,9 +49,11 @@ def to_csv(result: GateResult) -> str:
     rows: list[dict[str, Any]] = []
     for trace in result.traces:
         for finding in trace.findings:
-            caveat = trace.reports.get(finding.group, {}).get("caveat")
-            phase = PHASES.get(finding.group, finding.group)
-            rows.append(finding.to_dict() | {"trace": trace.name, "phase": phase, "caveat": caveat})
+            view = (
+                View(phase="loading") if finding.check == UNREADABLE else trace.views[finding.group]
+            )
+            shared = {"trace": trace.name, "phase": view.phase, "caveat": view.caveat}
+            rows.append(finding.to_dict() | shared)
     for status, texts in (("fail", result.problems), ("warn", result.notices)):
         rows += [
             {"phase": "run", "check": "run", "status": status, "message": text} for text in texts
@@ -83,15 +65,10 @@ def to_csv(result: GateResult) -> str:
     return out.getvalue()
 
 
-def junit_properties(outcome: Outcome) -> list[tuple[str, Any]]:
-    report, prefix = outcome.report or {}, f"mmm.{outcome.group}"
+def junit_properties(outcome: Outcome, view: View) -> list[tuple[str, Any]]:
+    figures = itertools.islice(view.properties.items(), MAX_PROPERTIES)
     found: list[tuple[str, Any]] = [("mmm.trace", outcome.trace.name)]
-    for name in JUNIT_FIGURES.get(outcome.group, ()):
-        found.append((f"{prefix}.{name}", report.get(name)))
-        for row in report.get("channels", ())[:JUNIT_CHANNELS]:
-            if name != "dof":
-                label = "/".join(filter(None, (row["channel"], row.get("geo"))))
-                found.append((f"{prefix}.{name}[{label}]", row.get(name)))
+    found += [(f"mmm.{outcome.group}.{name}", plain(value)) for name, value in figures]
     found += [
         (f"mmm.waived.{f.check}[{f.subject or ''}]", f.waiver) for f in outcome.findings if f.waiver
     ]

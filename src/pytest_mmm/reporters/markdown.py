@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pytest_mmm.findings import BLOCKING, GateResult, TraceResult
+from pytest_mmm.findings import BLOCKING
 from pytest_mmm.reporters import digest
+from pytest_mmm.results import GateResult, TraceResult
 from pytest_mmm.text import count
 
 # A GitHub comment holds 65,536 characters, and a job summary far more.
@@ -54,14 +55,15 @@ def _items(trace: TraceResult, title: str, statuses: tuple[str, ...]) -> Iterato
         yield f"- … and {len(found) - len(shown):,} more, in the CSV and JSON reports"
 
 
-def _trace(trace: TraceResult) -> Iterator[str]:
-    yield f"\n### {ICONS['pass' if trace.passed else 'fail']} {escape(trace.name)}\n"
+def _trace(trace: TraceResult, result: GateResult) -> Iterator[str]:
+    short = " (incomplete)" if trace.verdict == "INCOMPLETE" else ""
+    yield f"\n### {ICONS['pass' if trace.passed else 'fail']} {escape(trace.name)}{short}\n"
     yield f"Fit: {escape(digest.description(trace))}"
     yield from _items(trace, "What blocks", BLOCKING)
     yield from _items(trace, "Waived", ("waived",))
     for table in digest.tables(trace, MAX_ROWS):
         yield f"\n**{escape(table.title)}**\n"
-        yield f"| {' | '.join(table.header)} |"
+        yield f"| {' | '.join(map(escape, table.header))} |"
         yield f"|:--|{'--:|' * (len(table.header) - 2)}:--|"
         for *cells, status in table.rows:
             yield (
@@ -71,16 +73,18 @@ def _trace(trace: TraceResult) -> Iterator[str]:
             yield f"\n… and {count(table.omitted, 'more channel')}"
     yield from _items(trace, "Warnings", ("warn",))
     yield ""
-    yield from (f"- {label}: {escape(line)}" for label, line in digest.figures(trace).items())
-    yield from (f"- {escape(line)}" for line in digest.remarks(trace))
+    yield from (
+        f"- {escape(label)}: {escape(line)}" for label, line in digest.figures(trace).items()
+    )
+    yield from (f"- {escape(line)}" for line in digest.remarks(trace, result))
 
 
 def render(result: GateResult) -> str:
     icon, verdict = (
         ICONS["pass" if result.passed else "fail"],
-        digest.verdict(result.passed).lower(),
+        result.verdict.lower(),
     )
-    blocked = sum(not trace.passed for trace in result.traces)
+    blocked = sum(trace.verdict == "BLOCKED" for trace in result.traces)
     fleet = (
         f" {blocked:,} of {len(result.traces):,} fits are blocked."
         if len(result.traces) > 1
@@ -93,7 +97,7 @@ def render(result: GateResult) -> str:
     lines += [f"- ❌ {escape(text)}" for text in result.problems[:MAX_ITEMS]]
     lines += [f"- ⚠️ {escape(text)}" for text in result.notices[:MAX_ITEMS]]
     for trace in digest.blocked_first(result):
-        lines += _trace(trace)
+        lines += _trace(trace, result)
     ending = (
         f"\n\n<sub>{escape(' '.join(digest.caveats(result)))}</sub>\n"
         if digest.caveats(result)

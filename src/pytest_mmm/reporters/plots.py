@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Collection, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib
@@ -11,16 +12,15 @@ import numpy as np
 import pandas as pd
 from matplotlib import dates as calendar
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from pytest_mmm.model.labels import comparable, is_dated
 from pytest_mmm.reporters.digest import printable
-
-Row = Mapping[str, Any]
+from pytest_mmm.views import Band, Bars, Contours, Figure, Histograms, Intervals, Lines
 
 BLUE, RED, GREY, SLATE, INK = "#2166ac", "#c62828", "#9aa3ad", "#59636e", "#1f2328"
-CHAIN_COLOURS = (
+LINE_COLOURS = (
     "#2166ac",
     "#e69f00",
     "#009e73",
@@ -50,7 +50,7 @@ def svg(draw: Callable[[Axes], None], height: float, left: float = 0.55) -> str:
     """Margins are in inches and fixed, because automatic layout draws everything twice."""
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     with matplotlib.rc_context(defaults | STYLE):
-        figure, out = Figure((WIDTH, height)), io.StringIO()
+        figure, out = Canvas((WIDTH, height)), io.StringIO()
         axes = figure.add_axes(
             (left / WIDTH, 0.45 / height, 1 - (left + 0.2) / WIDTH, 1 - 0.75 / height)
         )
@@ -64,138 +64,103 @@ def svg(draw: Callable[[Axes], None], height: float, left: float = 0.55) -> str:
     return out.getvalue()
 
 
-def _name(row: Row) -> str:
-    text = printable(f"{row['channel']} ({row['geo']})" if row.get("geo") else row["channel"])
+def _name(text: str) -> str:
+    text = printable(text)
     return text if len(text) <= 18 else f"{text[:10]}…{text[-7:]}"
 
 
-def _by_channel(rows: Sequence[Row], draw: Callable[[Axes], None]) -> str:
-    names = [_name(row) for row in rows]
+def _by_name(full_names: Sequence[str], draw: Callable[[Axes], None]) -> str:
+    names = [_name(name) for name in full_names]
 
     def labelled(axes: Axes) -> None:
         draw(axes)
-        axes.set_yticks(range(len(rows)), names)
-        axes.set_ylim(len(rows) - 0.5, -0.5)
+        axes.set_yticks(range(len(names)), names)
+        axes.set_ylim(len(names) - 0.5, -0.5)
         axes.tick_params(axis="y", length=0, pad=7)
 
-    return svg(labelled, max(2.0, 0.9 + 0.3 * len(rows)), left=0.25 + 0.072 * max(map(len, names)))
+    return svg(labelled, max(2.0, 0.9 + 0.3 * len(names)), left=0.25 + 0.072 * max(map(len, names)))
 
 
-def _floats(rows: Sequence[Row], key: str) -> Any:
-    return np.array([row[key] for row in rows], float)
-
-
-def prior_and_posterior(picture: Row) -> str:
+def _histograms(figure: Histograms) -> str:
     def draw(axes: Axes) -> None:
-        for name, colour, alpha in (("prior", GREY, 0.4), ("posterior", BLUE, 0.7)):
-            if part := picture[name]:
-                bars = part["heights"], part["edges"]
-                axes.stairs(*bars, fill=True, color=colour, alpha=alpha, label=name)
-                # The prior's outline shows through a posterior that has stayed on top of it.
-                axes.stairs(
-                    *bars, color=SLATE if name == "prior" else colour, linewidth=0.8, zorder=3
-                )
+        styles = ((GREY, 0.4, SLATE), (BLUE, 0.7, BLUE))[-len(figure.series) :]
+        for (label, bars), (colour, alpha, outline) in zip(
+            figure.series.items(), styles, strict=True
+        ):
+            axes.stairs(*bars, fill=True, color=colour, alpha=alpha, label=label)
+            # The outline of the one behind shows through where both lie in the same place.
+            axes.stairs(*bars, color=outline, linewidth=0.8, zorder=3)
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
-        axes.set_xlabel(printable(picture["effect"])[:60])
+        axes.set_xlabel(printable(figure.axis)[:60])
 
     return svg(draw, 1.8, left=0.2)
 
 
-def robustness_values(rows: Sequence[Row], passed: Collection[str | None]) -> str:
+def _bars(figure: Bars) -> str:
     def draw(axes: Axes) -> None:
-        places = np.arange(len(rows))
-        colours = [BLUE if row["channel"] in passed else RED for row in rows]
-        axes.barh(places, _floats(rows, "robustness_value"), 0.55, color=colours, alpha=0.75)
-        own = np.nan_to_num(_floats(rows, "data_robustness_value"))
-        judged = [row["prior_contraction"] is not None for row in rows]
+        places = np.arange(len(figure.names))
+        colours = [RED if is_alarming else BLUE for is_alarming in figure.alarming]
+        axes.barh(places, figure.values, 0.55, color=colours, alpha=0.75)
         axes.plot(
-            own[judged],
-            places[judged],
-            "o",
-            color=INK,
-            markersize=4,
-            label="data alone",
-            clip_on=False,
+            figure.dots, places, "o", color=INK, markersize=4, label=figure.dot_label, clip_on=False
         )
+        ends = places - 0.5, places + 0.5
         axes.vlines(
-            _floats(rows, "fragile_threshold"),
-            places - 0.5,
-            places + 0.5,
-            INK,
-            "dashed",
-            linewidth=1,
-            label="limit",
+            figure.limits, *ends, colors=INK, linestyles="dashed", linewidth=1, label="limit"
         )
-        axes.set(xlim=(0, 1), xlabel="robustness value")
+        axes.set(xlim=(0, 1), xlabel=figure.axis)
 
-    return _by_channel(rows, draw)
+    return _by_name(figure.names, draw)
 
 
-def sensitivity_contour(row: Row) -> str:
-    """Cinelli and Hazlett's bias formula, as the share of the effect that would be left."""
-    rv, limit = row["robustness_value"], row["fragile_threshold"]
-
+def _contours(figure: Contours) -> str:
     def draw(axes: Axes) -> None:
-        grid = np.linspace(0, min(0.99, max(1.5 * rv, 2 * limit, 0.05)), 60)
-        spend, target = np.meshgrid(grid, grid)
-        left = 1 - np.sqrt(target * spend / (1 - spend) * row["dof"]) / abs(row["t_value"])
+        colours = [RED if level == figure.alarming_level else SLATE for level in figure.levels]
         lines = axes.contour(
-            grid,
-            grid,
-            left,
-            [-1, 0, 0.25, 0.5, 0.75],
-            colors=[SLATE, RED, SLATE, SLATE, SLATE],
-            linewidths=1,
+            figure.grid, figure.grid, figure.heights, figure.levels, colors=colours, linewidths=1
         )
         axes.clabel(lines, fmt=lambda share: f"{share:.0%}", fontsize=8)
-        axes.plot(rv, rv, "o", color=BLUE, label="robustness value")
-        axes.plot(limit, limit, "D", color=INK, markersize=4, label="limit")
-        axes.set(xlabel="confounder's share of spend's variance", ylabel="of the target's")
+        styles = itertools.cycle((("o", BLUE, 6), ("D", INK, 4)))
+        for (label, at), (shape, colour, size) in zip(figure.points.items(), styles, strict=False):
+            axes.plot(at, at, shape, color=colour, markersize=size, label=label)
+        axes.set(xlabel=figure.axes[0], ylabel=figure.axes[1])
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(1))
 
     return svg(draw, 2.8, left=0.72)
 
 
-def chains(picture: Row) -> str:
+def _lines(figure: Lines) -> str:
     def draw(axes: Axes) -> None:
-        for values, colour in zip(picture["chains"], CHAIN_COLOURS, strict=False):
+        for values, colour in zip(figure.lines, LINE_COLOURS, strict=False):
+            at = np.arange(len(values)) * figure.step
+            axes.plot(at, values, color=colour, linewidth=0.5, alpha=0.7)
+        if figure.marks[0]:
             axes.plot(
-                np.arange(len(values)) * picture["step"],
-                values,
-                color=colour,
-                linewidth=0.5,
-                alpha=0.7,
-            )
-        if picture["divergent_at"]:
-            axes.plot(
-                picture["divergent_at"],
-                picture["divergent_values"],
+                *figure.marks,
                 "o",
                 color=RED,
                 markersize=3.5,
                 markeredgecolor="white",
                 markeredgewidth=0.4,
-                label="divergence",
+                label=figure.mark_label,
             )
-        axes.set_xlabel("draw")
+        axes.set_xlabel(figure.axis)
 
     return svg(draw, 2.1, left=0.68)
 
 
-def fitted(picture: Row) -> str:
-    periods = comparable(pd.Index(picture["periods"]))
+def _band(figure: Band) -> str:
+    periods = comparable(pd.Index(figure.periods))
     x: Any = periods if is_dated(periods) else np.arange(len(periods))
-    low, high, mean, observed = (
-        np.array(picture[k], float) for k in ("low", "high", "mean", "observed")
-    )
+    line_label, band_label, dot_label = figure.labels
 
     def draw(axes: Axes) -> None:
-        axes.fill_between(x, low, high, color=BLUE, alpha=0.25, linewidth=0, label="90% interval")
-        axes.plot(x, mean, color=BLUE, linewidth=0.8, label="fitted")
-        axes.plot(x, observed, "o", color=INK, markersize=1.8, label="observed")
-        if np.nanmax(abs(observed), initial=0) >= 1e4:
+        axes.fill_between(x, *figure.band, color=BLUE, alpha=0.25, linewidth=0, label=band_label)
+        axes.plot(x, figure.line, color=BLUE, linewidth=0.8, label=line_label)
+        axes.plot(x, figure.dots, "o", color=INK, markersize=1.8, label=dot_label)
+        if np.nanmax(np.abs(figure.dots), initial=0) >= 1e4:
             axes.yaxis.set_major_formatter(EngFormatter(sep=""))
         if is_dated(periods):
             locator = calendar.AutoDateLocator(minticks=3, maxticks=6)
@@ -210,23 +175,27 @@ def fitted(picture: Row) -> str:
     return svg(draw, 2.6)
 
 
-def intervals(rows: Sequence[Row], series: Mapping[str, str], measure: str) -> str:
-    """`series` maps each legend label to the key of a mean, whose ends are `_low` and `_high`."""
-
+def _intervals(figure: Intervals) -> str:
     def draw(axes: Axes) -> None:
-        offsets = [0.0] if len(series) == 1 else [-0.17, 0.17]
-        for (label, key), offset, colour in zip(
-            series.items(), offsets, (GREY, BLUE)[-len(series) :], strict=True
-        ):
-            places = np.arange(len(rows)) + offset
-            axes.hlines(
-                places,
-                _floats(rows, f"{key}_low"),
-                _floats(rows, f"{key}_high"),
-                colour,
-                linewidth=2,
-            )
-            axes.plot(_floats(rows, key), places, "o", color=colour, markersize=5, label=label)
-        axes.set_xlabel(printable(measure)[:60])
+        styles = [(0.0, BLUE)] if len(figure.series) == 1 else [(-0.17, GREY), (0.17, BLUE)]
+        for (label, rows), (offset, colour) in zip(figure.series.items(), styles, strict=True):
+            places, (low, middle, high) = np.arange(len(rows)) + offset, np.transpose(rows)
+            axes.hlines(places, low, high, colour, linewidth=2)
+            axes.plot(middle, places, "o", color=colour, markersize=5, label=label)
+        axes.set_xlabel(printable(figure.axis)[:60])
 
-    return _by_channel(rows, draw)
+    return _by_name(figure.names, draw)
+
+
+_DRAWERS: dict[type, Callable[[Any], str]] = {
+    Band: _band,
+    Bars: _bars,
+    Contours: _contours,
+    Histograms: _histograms,
+    Intervals: _intervals,
+    Lines: _lines,
+}
+
+
+def draw(figure: Figure) -> str:
+    return _DRAWERS[type(figure)](figure)

@@ -6,9 +6,10 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from pytest_mmm.findings import BLOCKING, Finding, GateResult, TraceResult
+from pytest_mmm.findings import BLOCKING, Finding
 from pytest_mmm.reporters import digest
 from pytest_mmm.reporters.digest import Item, Table
+from pytest_mmm.results import GateResult, TraceResult
 from pytest_mmm.text import count, listing
 
 MAX_ITEMS = 6
@@ -43,6 +44,7 @@ def _items(
     shown, said = digest.first_of_each(found, most), set()
     for item in shown:
         yield from _wrapped(f"{item.status.upper()} {item.title}: {item.message}", width, indent)
+        yield from (inert(indent + line) for line in (item.traceback or "").splitlines())
         note = f"Reason: {item.waiver}" if item.waiver else item.remedy and f"Next: {item.remedy}"
         if note and note not in said:
             said.add(note)
@@ -77,13 +79,11 @@ def _table(table: Table, width: int) -> Iterator[str]:
         yield f"    ... and {count(table.omitted, 'more channel')}"
 
 
-def _trace(trace: TraceResult, width: int, brief: bool) -> Iterator[str]:
-    yield from _wrapped(
-        f"{trace.name}: {digest.verdict(trace.passed)} ({digest.description(trace)})", width
-    )
+def _trace(trace: TraceResult, result: GateResult, width: int, brief: bool) -> Iterator[str]:
+    yield from _wrapped(f"{trace.name}: {trace.verdict} ({digest.description(trace)})", width)
     if not brief:
         for line in (
-            *digest.remarks(trace),
+            *digest.remarks(trace, result),
             *(f"{k}: {v}" for k, v in digest.figures(trace).items()),
         ):
             yield from _wrapped(line, width, "  ")
@@ -94,9 +94,8 @@ def _trace(trace: TraceResult, width: int, brief: bool) -> Iterator[str]:
     yield from _items(
         digest.items(trace.findings, ["warn"]), width, "  ", 1 if brief else MAX_ITEMS // 2
     )
-    groups = {f.group for f in trace.findings} - {
-        f.group for f in trace.findings if f.status != "skipped"
-    }
+    ran = {finding.group for finding in trace.findings if finding.status != "skipped"}
+    groups = {f.group for f in trace.findings if f.message not in result.notices} - ran
     if groups and not brief:
         yield f"  Skipped, for want of their inputs: {listing(sorted(groups))}"
     if blocking := digest.items(trace.findings, BLOCKING):
@@ -108,12 +107,12 @@ def _trace(trace: TraceResult, width: int, brief: bool) -> Iterator[str]:
 def summary(result: GateResult, width: int = 100) -> list[str]:
     lines = _wrapped(f"Policy: {result.policy}", width)
     for index, trace in enumerate(digest.blocked_first(result)):
-        lines += _trace(trace, width, brief=index >= MAX_TRACES)
+        lines += _trace(trace, result, width, brief=index >= MAX_TRACES)
     for text in (*digest.caveats(result), *result.notices, *result.problems):
         lines += _wrapped(text, width, hanging="")
-    return [*lines, f"MMM gate {digest.verdict(result.passed)}: {digest.headline(result)}"]
+    return [*lines, f"MMM gate {result.verdict}: {digest.headline(result)}"]
 
 
 def render(result: GateResult) -> str:
-    failures = [failure(t.findings, t.name, 100) for t in result.traces if not t.passed]
+    failures = [failure(t.findings, t.name, 100) for t in result.traces if t.verdict == "BLOCKED"]
     return "\n".join([*failures, *summary(result)]) + "\n"

@@ -8,27 +8,18 @@ from collections.abc import Iterator
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.design import report as design
-from pytest_mmm.hooks import hookimpl
-from pytest_mmm.model import inputs
+from pytest_mmm.groups.design.limits import DesignLimits
 from pytest_mmm.text import listing, number, percent
 
-
-def _report(context: Context) -> design.DesignReport:
-    def prepare() -> design.DesignReport:
-        limits = context.policy.design
-        report = design.report(inputs.chosen(context.trace.layout, limits.variables), limits)
-        context.report.update(report.to_dict())
-        return report
-
-    return context.memo.get("report", prepare)
+DesignContext = Context[DesignLimits, design.DesignReport]
 
 
 def _scope(report: design.DesignReport) -> str:
     return {"within geo": " within geo", "pooled": " pooled over geos"}.get(report.screening, "")
 
 
-def constant(context: Context) -> Iterator[Finding]:
-    report, limit = _report(context), context.policy.design.near_constant_threshold
+def constant(context: DesignContext) -> Iterator[Finding]:
+    report, limit = context.report, context.limits.near_constant_threshold
     for row in report.variables:
         share = (
             f"Its commonest value fills {percent(row.dominant_share, limit)} of the rows (limit "
@@ -45,8 +36,8 @@ def constant(context: Context) -> Iterator[Finding]:
         )
 
 
-def vif(context: Context) -> Iterator[Finding]:
-    report, limit = _report(context), context.policy.design.vif_threshold
+def vif(context: DesignContext) -> Iterator[Finding]:
+    report, limit = context.report, context.limits.vif_threshold
     for row in report.variables:
         closest = report.most_correlated.get(row.variable)
         partner = (
@@ -66,8 +57,8 @@ def vif(context: Context) -> Iterator[Finding]:
         )
 
 
-def rank(context: Context) -> Iterator[Finding]:
-    report = _report(context)
+def rank(context: DesignContext) -> Iterator[Finding]:
+    report = context.report
     columns, dependent = (
         len(report.variables),
         [r.variable for r in report.variables if math.isinf(r.vif)],
@@ -82,6 +73,8 @@ def rank(context: Context) -> Iterator[Finding]:
     )
 
 
-@hookimpl
-def mmm_checks() -> list[Check]:
-    return [Check(f"design.{check.__name__}", check) for check in (constant, vif, rank)]
+CHECKS = (
+    Check("design.constant", constant, reads=("near_constant_threshold",)),
+    Check("design.vif", vif, reads=("vif_threshold",)),
+    Check("design.rank", rank),
+)

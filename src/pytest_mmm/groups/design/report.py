@@ -1,4 +1,4 @@
-"""Could any model tell these inputs apart?"""
+"""How much each input varies, and how closely the others follow it."""
 
 from __future__ import annotations
 
@@ -11,10 +11,13 @@ import pandas as pd
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.findings import Record
+from pytest_mmm.groups.design.limits import DesignLimits
+from pytest_mmm.io.table import InputTable
+from pytest_mmm.model.inputs import chosen
+from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Inputs
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.collinearity import collinearity
-from pytest_mmm.policy.limits import DesignLimits
 
 MAX_VARIABLES = 2000
 
@@ -65,7 +68,8 @@ def _matrix(inputs: Inputs) -> Array:
     return values
 
 
-def report(inputs: Inputs, limits: DesignLimits) -> DesignReport:
+def measure(trace: Trace, limits: DesignLimits, table: InputTable | None = None) -> DesignReport:
+    inputs = chosen(trace.layout, limits.variables, table)
     values, names = _matrix(inputs), list(inputs.columns)
     one_group = np.zeros(len(values), int)
     geos = one_group if inputs.geos is None else pd.factorize(inputs.geos)[0]

@@ -11,25 +11,25 @@ from pytest_mmm.errors import EvidenceError
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.mcmc import report as mcmc
+from pytest_mmm.groups.mcmc.limits import McmcLimits
 from pytest_mmm.groups.mcmc.quantities import Quantities
-from pytest_mmm.hooks import hookimpl
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.sampler import statistic
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.convergence import MIN_DRAWS
 from pytest_mmm.text import count, listing, number, percent, sentence
 
+McmcContext = Context[McmcLimits, mcmc.McmcReport]
+
 OFFENDERS = 4
 # Below this R-hat the chains agree on the whole, and the excess shrinks as they lengthen.
 NEARLY_MIXED = 1.05
 
 
-def _quantities(context: Context) -> Quantities:
-    def prepare() -> Quantities:
-        context.report.update(mcmc.report(context.trace, context.policy.mcmc).to_dict())
-        return Quantities(context.trace, context.policy.mcmc.var_names)
-
-    return context.memo.get("quantities", prepare)
+def _quantities(context: McmcContext) -> Quantities:
+    return context.memo.get(
+        "quantities", lambda: Quantities(context.trace, context.limits.var_names)
+    )
 
 
 def _named(quantities: Quantities, flagged: Array) -> str:
@@ -37,31 +37,32 @@ def _named(quantities: Quantities, flagged: Array) -> str:
     return listing([quantities.label(p) for p in positions[:OFFENDERS].tolist()], positions.size)
 
 
-def _worst(quantities: Quantities, flagged: Array, values: Array, limit: float, sign: int) -> str:
+def _worst(
+    quantities: Quantities, flagged: Array, values: Array, limit: float, *, highest: bool
+) -> str:
     positions = np.flatnonzero(flagged)
-    ranked = positions[np.argsort(sign * values[positions], kind="stable")[:OFFENDERS]]
+    ranked = positions[
+        np.argsort((-values if highest else values)[positions], kind="stable")[:OFFENDERS]
+    ]
     return listing(
-        [
-            f"{quantities.label(p)} ({number(values[p], limit, 4 if sign < 0 else 3)})"
-            for p in ranked
-        ]
+        [f"{quantities.label(p)} ({number(values[p], limit, 4 if highest else 3)})" for p in ranked]
     )
 
 
-def _more_draws(context: Context, factor: float) -> str:
+def _more_draws(context: McmcContext, factor: float) -> str:
     draws = context.trace.posterior.sizes["draw"] * min(max(factor, 1.5), 1000)
     return context.trace.layout.advice.more_draws.replace(
         "{draws}", str(500 * math.ceil(draws / 500))
     )
 
 
-def _after_divergences(context: Context, remedy: str) -> str:
+def _after_divergences(context: McmcContext, remedy: str) -> str:
     """Divergences spoil mixing, and more draws would only add to them."""
-    divergent = context.policy.mcmc.too_divergent(context.report["divergence_count"] or 0)
+    divergent = context.limits.too_divergent(context.report.divergence_count or 0)
     return f"Cure the divergences first, which may be enough. {remedy}" if divergent else remedy
 
 
-def _require_chains(context: Context, chains: int, what: str) -> None:
+def _require_chains(context: McmcContext, chains: int, what: str) -> None:
     sizes = context.trace.posterior.sizes
     if sizes["chain"] < chains or sizes["draw"] < MIN_DRAWS:
         raise EvidenceError(
@@ -84,10 +85,10 @@ def _computed(values: Array, what: str) -> Array:
 def _uncomputed(quantities: Quantities, flagged: Array, what: str) -> Iterator[Finding]:
     if flagged.any():
         message = f"{what} can't be computed for {_named(quantities, flagged)}."
-        yield Finding("unavailable", message, "See mcmc.draws.")
+        yield Finding("unavailable", message, "See mcmc.draws.", case="uncomputed")
 
 
-def draws(context: Context) -> Iterator[Finding]:
+def draws(context: McmcContext) -> Iterator[Finding]:
     quantities, posterior = _quantities(context), context.trace.posterior
     table = quantities.table
     if posterior.sizes["draw"] < 2:
@@ -98,36 +99,45 @@ def draws(context: Context) -> Iterator[Finding]:
         if not moves
     ]
     # var_names may name fixed quantities alone, and then stillness says nothing of a chain.
-    if frozen and not (context.policy.mcmc.var_names and table["is_fixed"].all()):
+    if frozen and not (context.limits.var_names and table["is_fixed"].all()):
         remedy = "The sampler is stuck: check the initial values and the scale of the data."
         yield Finding(
-            "fail", f"Nothing moves in chain {listing(frozen)}.", remedy, None, len(frozen), 0
+            "fail",
+            f"Nothing moves in chain {listing(frozen)}.",
+            remedy,
+            None,
+            len(frozen),
+            0,
+            case="frozen",
         )
     faults = [
         (
+            "not_finite",
             ~table["is_finite"],
             "Draws are NaN or infinite",
             "Look for overflow, division by zero or a run that was cut off.",
         ),
         (
+            "copied",
             table["is_copied"],
             "Chains are copies of each other",
             "Give each chain its own seed, and sample again.",
         ),
         (
+            "stuck",
             quantities.stuck,
             "Draws are constant although the prior varies",
             "Check that these are sampled, and not held at their initial values.",
         ),
     ]
-    for flagged, fault, remedy in faults:
+    for case, flagged, fault, remedy in faults:
         if total := int(flagged.sum()):
             message = (
                 f"{fault} for {count(total, 'quantity', 'quantities')}: "
                 f"{_named(quantities, flagged)}."
             )
-            yield Finding("fail", message, remedy, None, total, 0)
-    if not frozen and not any(flagged.any() for flagged, _, _ in faults):
+            yield Finding("fail", message, remedy, None, total, 0, case=case)
+    if not frozen and not any(flagged.any() for _, flagged, _, _ in faults):
         fixed = table["is_fixed"]
         listed = f" {fixed.sum():,} are fixed: {_named(quantities, fixed)}." if fixed.any() else ""
         yield Finding(
@@ -138,8 +148,8 @@ def draws(context: Context) -> Iterator[Finding]:
         )
 
 
-def divergences(context: Context) -> Iterator[Finding]:
-    flags, limits = statistic(context.trace, "divergence flags"), context.policy.mcmc
+def divergences(context: McmcContext) -> Iterator[Finding]:
+    flags, limits = statistic(context.trace, "divergence flags"), context.limits
     by_chain = np.count_nonzero(flags, axis=1)
     total, names = int(by_chain.sum()), names_of(context.trace.posterior, "chain")
     worst = [
@@ -159,8 +169,8 @@ def divergences(context: Context) -> Iterator[Finding]:
     )
 
 
-def rhat(context: Context) -> Iterator[Finding]:
-    quantities, limits = _quantities(context), context.policy.mcmc
+def rhat(context: McmcContext) -> Iterator[Finding]:
+    quantities, limits = _quantities(context), context.limits
     _require_chains(context, 2, "R-hat")
     values, limit = quantities.table["r_hat"], limits.rhat_threshold
     known, high = (
@@ -190,13 +200,13 @@ def rhat(context: Context) -> Iterator[Finding]:
         )
     message = (
         f"R-hat is at or above {limit:g} for {breached.sum():,} of {len(values):,} quantities. "
-        f"Worst: {_worst(quantities, breached, values, limit, -1)}."
+        f"Worst: {_worst(quantities, breached, values, limit, highest=True)}."
     )
     yield Finding("fail", message, _after_divergences(context, remedy), None, top, limit)
 
 
-def ess(context: Context) -> Iterator[Finding]:
-    quantities, limits = _quantities(context), context.policy.mcmc
+def ess(context: McmcContext) -> Iterator[Finding]:
+    quantities, limits = _quantities(context), context.limits
     _require_chains(context, 1, "ESS")
     table, limit = quantities.table, limits.ess_threshold
     values, flags = np.minimum(table["ess_bulk"], table["ess_tail"]), mcmc.breaches(table, limits)
@@ -210,14 +220,14 @@ def ess(context: Context) -> Iterator[Finding]:
     if breached.any():
         message += (
             f" {breached.sum():,} of {len(values):,} quantities are at or below it. "
-            f"Worst: {_worst(quantities, breached, values, limit, 1)}."
+            f"Worst: {_worst(quantities, breached, values, limit, highest=False)}."
         )
     remedy = f"At this efficiency, {_more_draws(context, 1.5 * limit / least)}."
     yield verdict(bool(breached.any()), message, _after_divergences(context, remedy), least, limit)
 
 
-def bfmi(context: Context) -> Iterator[Finding]:
-    values, limits = mcmc.bfmi(context.trace), context.policy.mcmc
+def bfmi(context: McmcContext) -> Iterator[Finding]:
+    values, limits = mcmc.bfmi(context.trace), context.limits
     least, chain = float(values.min()), names_of(context.trace.posterior, "chain")[values.argmin()]
     yield verdict(
         limits.low_bfmi(least),
@@ -230,7 +240,7 @@ def bfmi(context: Context) -> Iterator[Finding]:
     )
 
 
-def tree_depth(context: Context) -> Iterator[Finding]:
+def tree_depth(context: McmcContext) -> Iterator[Finding]:
     flags = statistic(context.trace, "tree-depth flags")
     hits = int(np.count_nonzero(flags))
     yield verdict(
@@ -243,13 +253,11 @@ def tree_depth(context: Context) -> Iterator[Finding]:
     )
 
 
-@hookimpl
-def mmm_checks() -> list[Check]:
-    return [
-        Check("mcmc.draws", draws),
-        Check("mcmc.divergences", divergences),
-        Check("mcmc.rhat", rhat),
-        Check("mcmc.ess", ess),
-        Check("mcmc.bfmi", bfmi, optional=True),
-        Check("mcmc.tree_depth", tree_depth, optional=True, warns_only=True),
-    ]
+CHECKS = (
+    Check("mcmc.draws", draws),
+    Check("mcmc.divergences", divergences, reads=("max_divergences",)),
+    Check("mcmc.rhat", rhat, reads=("rhat_threshold",)),
+    Check("mcmc.ess", ess, reads=("ess_threshold",)),
+    Check("mcmc.bfmi", bfmi, optional=True, reads=("min_bfmi",)),
+    Check("mcmc.tree_depth", tree_depth, optional=True, warns_only=True),
+)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import threading
 from collections.abc import Hashable, Sequence
-from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +13,10 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count, cell_dims, cell_shape, scan, unlabelled
-from pytest_mmm.model.contributions import adding_up_alongside
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.labels import labels_of, names_of
-from pytest_mmm.model.trace import Arrays, Trace
+from pytest_mmm.model.memo import Arrays
+from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.convergence import RESULT, Convergence
 from pytest_mmm.text import suggest
@@ -56,11 +55,9 @@ def _converge(trace: Trace, variables: Sequence[xr.DataArray], mcse: bool) -> Ar
         return kernel(values)
 
     table, moves = np.empty(sum(map(cell_count, variables)), RESULT), np.zeros(chains, bool)
-    compressed = any(variable.encoding.get("preferred_chunks") for variable in variables)
-    with adding_up_alongside(trace) if compressed else nullcontext() as listen:
-        for positions, (rows, moved) in scan(variables, work, "R-hat and ESS", listen):
-            table[positions] = rows
-            moves |= moved
+    for positions, (rows, moved) in scan(variables, work, "R-hat and ESS", trace.tiles):
+        table[positions] = rows
+        moves |= moved
     return {"table": table, "moves": moves}
 
 
@@ -143,6 +140,11 @@ class Quantities:
             return False
         return np.unique(variable.isel(chain=0, draw=0)).size > 1
 
+    def _priors_of(self, variable: xr.DataArray) -> list[xr.DataArray]:
+        """A prior that is given can't vouch for what the trace's own says should vary."""
+        groups = (self._trace.layout.own_prior, self._trace.layout.given_prior)
+        return [g[variable.name] for g in groups if g is not None and variable.name in g.data_vars]
+
     def _find_stuck(self) -> Arrays:
         layout, stuck = self._trace.layout, self.table["is_fixed"].copy()
         for variable, start, stop in zip(
@@ -152,10 +154,9 @@ class Quantities:
                 continue
             if stuck[start:stop].all() and self._echoes_the_data(variable):
                 stuck[start:stop] = False
-            elif variable.name in layout.prior.data_vars:
-                stuck[start:stop] &= _prior_varies(
-                    layout.posterior[variable.name], layout.prior[variable.name]
-                )
+            elif priors := self._priors_of(variable):
+                own = layout.posterior[variable.name]
+                stuck[start:stop] &= np.any([_prior_varies(own, prior) for prior in priors], axis=0)
             else:
                 stuck[start:stop] &= variable.name in layout.find_free_parameters()
         return {"stuck": stuck}

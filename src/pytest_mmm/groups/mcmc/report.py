@@ -1,4 +1,4 @@
-"""Did the sampler explore the posterior?"""
+"""The sampler's figures: convergence of every quantity, and its own statistics."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ import pandas as pd
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.findings import Record
+from pytest_mmm.groups.mcmc.limits import McmcLimits
 from pytest_mmm.groups.mcmc.quantities import Quantities
 from pytest_mmm.model.sampler import statistic
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array, convergence
-from pytest_mmm.policy.limits import McmcLimits
 
 CAVEAT = (
     "Passing the sampler checks says that the posterior was explored, and nothing about "
@@ -78,7 +78,7 @@ def _extreme(values: Array, pick: Any) -> float | None:
     return float(pick(known)) if known.size else None
 
 
-def report(trace: Trace, limits: McmcLimits) -> McmcReport:
+def measure(trace: Trace, limits: McmcLimits) -> McmcReport:
     def figure(what: str, reduce: Callable[[Array], Any]) -> Any:
         """None where the sampler's statistic is missing or malformed."""
         try:

@@ -1,0 +1,29 @@
+"""Do the answers make business sense?"""
+
+from typing import Any
+
+from pytest_mmm.groups import BUILT_IN
+from pytest_mmm.groups.base import Group
+from pytest_mmm.groups.plausibility.checks import CHECKS
+from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
+from pytest_mmm.groups.plausibility.report import RoiReport, measure
+from pytest_mmm.groups.plausibility.view import view
+from pytest_mmm.hooks import hookimpl
+from pytest_mmm.model.contributions import share_the_read
+
+GROUP = Group(
+    "plausibility",
+    CHECKS,
+    marker=BUILT_IN["plausibility"],
+    limits=PlausibilityLimits,
+    report=RoiReport,
+    measure=lambda context: measure(context.trace, context.policy),
+    view=view,
+    phase="business_plausibility",
+    read_ahead=share_the_read,
+)
+
+
+@hookimpl
+def mmm_groups() -> list[Group[Any, Any]]:
+    return [GROUP]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from statistics import NormalDist
@@ -13,48 +12,47 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.plausibility import report as plausibility
-from pytest_mmm.hooks import hookimpl
+from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
+from pytest_mmm.model.returns import priced_channels, roi_draws
 from pytest_mmm.policy.tables import Experiment
 from pytest_mmm.text import number, percent, suggest
+
+PlausibilityContext = Context[PlausibilityLimits, plausibility.RoiReport]
 
 DOUBTFUL_BASELINE = 0.2
 EXPERIMENT_LEVEL = 0.05
 
 
-def roi(context: Context) -> Iterator[Finding]:
-    trace, policy = context.trace, context.policy
-    report, unpaid = plausibility.report(trace, policy), trace.layout.media.unpaid_channels()
-    context.report.update(report.to_dict())
-    if all(math.isnan(row.roi) for row in report.channels):
-        plausibility.spend(trace)  # Raises the reason, if it is common to all.
-    for row in report.channels:
-        if row.channel in unpaid:
+def roi(context: PlausibilityContext) -> Iterator[Finding]:
+    trace, rows = context.trace, context.report.channels
+    priced, unpaid = priced_channels(trace), trace.layout.media.unpaid_channels()
+    for row in rows:
+        if row.channel in unpaid and row.channel not in priced:
             yield Finding(
                 "skipped", "An organic channel has no spend, and so no ROI.", subject=row.channel
             )
             continue
         try:
-            plausibility.roi_draws(trace, row.channel)
+            roi_draws(trace, row.channel)
         except EvidenceError as error:
             yield Finding("unavailable", error.cause, error.remedy, row.channel)
             continue
-        low, high = policy.for_channel(policy.plausibility, row.channel).roi_range
+        low, high = context.limits_for(row.channel).roi_range
         nearest = low if row.roi - low < high - row.roi else high
         yield verdict(
             row.is_implausible,
             f"ROI is {number(row.roi, nearest)} (90% interval {number(row.roi_low)} to "
             f"{number(row.roi_high)}; limits {low:g} to {high:g}).",
             "Check the units of spend and target, and look for a missing control that moves with "
-            "this "
-            "channel. If the ROI is right, set this channel's roi_range.",
+            "this channel. If the ROI is right, set this channel's roi_range.",
             row.roi,
             nearest,
             row.channel,
         )
 
 
-def baseline(context: Context) -> Iterator[Finding]:
-    probability, limits = plausibility.negative_baseline(context.trace), context.policy.plausibility
+def baseline(context: PlausibilityContext) -> Iterator[Finding]:
+    probability, limits = plausibility.negative_baseline(context.trace), context.limits
     limit = limits.max_negative_baseline
     message = (
         "The probability that media explain more than the whole target is "
@@ -69,12 +67,12 @@ def baseline(context: Context) -> Iterator[Finding]:
     yield replace(finding, status="warn", remedy=remedy) if doubtful else finding
 
 
-def _against(context: Context, test: Experiment, level: float) -> Finding:
+def _against(context: PlausibilityContext, test: Experiment, level: float) -> Finding:
     if test.channel not in (channels := context.trace.layout.channels):
         raise EvidenceError(
             f"The model has no channel {test.channel!r}.", suggest(test.channel, channels)
         )
-    draws = plausibility.roi_draws(context.trace, test.channel, (test.start, test.end)).ravel()
+    draws = roi_draws(context.trace, test.channel, (test.start, test.end)).ravel()
     # The lift test's result as the model would predict it: each draw, plus the test's own error.
     below = float(
         np.mean([NormalDist(test.roi, test.std_error).cdf(roi) for roi in draws.tolist()])
@@ -97,21 +95,28 @@ def _against(context: Context, test: Experiment, level: float) -> Finding:
     )
 
 
-def experiment(context: Context) -> Iterator[Finding]:
+def experiment(context: PlausibilityContext) -> Iterator[Finding]:
     tests = context.policy.experiments
     if not tests:
         raise MissingEvidence("No lift test is declared.", "Add [[tool.mmm.experiments]].")
     for test in tests:
         try:
-            yield _against(context, test, EXPERIMENT_LEVEL / len(tests))
+            finding = _against(context, test, EXPERIMENT_LEVEL / len(tests))
         except EvidenceError as error:
-            yield Finding("unavailable", error.cause, error.remedy, test.channel)
+            finding = Finding("unavailable", error.cause, error.remedy, test.channel)
+        dates = f"{test.start or ''}..{test.end or ''}" if test.start or test.end else None
+        yield replace(finding, case=dates)
 
 
-@hookimpl
-def mmm_checks() -> list[Check]:
-    return [
-        Check("plausibility.roi", roi),
-        Check("plausibility.baseline", baseline),
-        Check("plausibility.experiment", experiment, optional=True),
-    ]
+CHECKS = (
+    Check("plausibility.roi", roi, reads=("roi_range",)),
+    Check(
+        "plausibility.baseline", baseline, reads=("max_negative_baseline",), finds_gross_faults=True
+    ),
+    Check(
+        "plausibility.experiment",
+        experiment,
+        optional=True,
+        subjects=lambda policy: [test.channel for test in policy.experiments],
+    ),
+)

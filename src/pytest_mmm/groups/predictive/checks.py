@@ -9,59 +9,48 @@ from functools import partial
 
 import numpy as np
 
-from pytest_mmm.errors import EvidenceError, MissingEvidence, MmmError, TraceError
+from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Finding
-from pytest_mmm.groups.base import Check, Context, verdict
-from pytest_mmm.groups.predictive import holdout
-from pytest_mmm.groups.predictive import report as predictive
-from pytest_mmm.groups.predictive.report import PredictiveReport
-from pytest_mmm.hooks import hookimpl
-from pytest_mmm.policy.limits import NOMINAL_COVERAGE, PredictiveLimits
+from pytest_mmm.groups.base import Check, verdict
+from pytest_mmm.groups.predictive.influence import MAX_PARETO_K, pareto_k
+from pytest_mmm.groups.predictive.limits import NOMINAL_COVERAGE, PredictiveLimits
+from pytest_mmm.groups.predictive.report import (
+    HOLDOUT,
+    HoldoutReport,
+    PredictiveContext,
+    holdout_scores,
+    own_scores,
+)
+from pytest_mmm.groups.predictive.scoring import PredictiveReport, residual_autocorrelation
+from pytest_mmm.model.series import is_constant
+from pytest_mmm.policy.tables import Policy
 from pytest_mmm.text import count, number, percent
 
-HOLDOUT = "holdout"
-MAX_PARETO_K = 0.7
 MAX_AUTOCORRELATION = 0.3
 # With fewer observations, sound intervals fall under the default limit too often to block.
 FEW_OBSERVATIONS = 30
 
 
-def _reports(context: Context) -> dict[str | None, PredictiveReport | MmmError]:
-    """The fit's own, under None, and the holdout's. Either may stand alone."""
-    trace, declared = context.trace, context.policy.predictive.holdout
-
-    def held_out() -> PredictiveReport:
-        paired = holdout.find(trace, declared)
-        report = predictive.report(predictive.scored_pair(paired))
-        seen = holdout.seen_in_training(trace, paired)
-        context.report[HOLDOUT] = report.to_dict() | {"num_in_training": seen}
-        return report
-
-    def own() -> PredictiveReport:
-        report = predictive.report(predictive.scored(trace))
-        context.report.update(report.to_dict())
-        return report
-
-    found: dict[str | None, PredictiveReport | MmmError] = {}
-    for subject, compute in ((None, own), (HOLDOUT, held_out)):
-        try:
-            found[subject] = context.memo.get(subject, compute)
-        except MmmError as error:
-            found[subject] = error
-    absent = {s: item for s, item in found.items() if isinstance(item, MissingEvidence)}
-    if len(absent) == 2 and not declared:
-        raise absent[None]
-    return {s: item for s, item in found.items() if s not in absent or (s and declared)}
+def _samples(context: PredictiveContext) -> dict[str | None, PredictiveReport | Exception]:
+    """The fit's own scores, under None, and the holdout's. Either may stand alone."""
+    own, held_out = own_scores(context), holdout_scores(context)
+    if isinstance(held_out, MissingEvidence) and not context.limits.holdout:
+        if isinstance(own, MissingEvidence):
+            raise own
+        return {None: own}
+    return (
+        {HOLDOUT: held_out} if isinstance(own, MissingEvidence) else {None: own, HOLDOUT: held_out}
+    )
 
 
 def _each_sample(
-    judge: Callable[[PredictiveReport, PredictiveLimits], Finding], context: Context
+    judge: Callable[[PredictiveReport, PredictiveLimits], Finding], context: PredictiveContext
 ) -> Iterator[Finding]:
-    for subject, report in _reports(context).items():
-        if isinstance(report, TraceError):
-            raise report
-        if isinstance(report, MmmError):
+    for subject, report in _samples(context).items():
+        if isinstance(report, EvidenceError):
             yield Finding("unavailable", report.cause, report.remedy, subject)
+        elif isinstance(report, Exception):
+            raise report
         elif report.num_unscored:
             message = (
                 f"{count(report.num_unscored, 'observation')} or their predictions are NaN or "
@@ -69,7 +58,7 @@ def _each_sample(
             )
             yield Finding("unavailable", message, "Leave those rows out of both.", subject)
         else:
-            yield replace(judge(report, context.policy.predictive), subject=subject)
+            yield replace(judge(report, context.limits), subject=subject)
 
 
 def _fit(report: PredictiveReport, limits: PredictiveLimits) -> Finding:
@@ -134,25 +123,39 @@ def _coverage(report: PredictiveReport, limits: PredictiveLimits) -> Finding:
     return finding
 
 
-def fit(context: Context) -> Iterator[Finding]:
+def _has_constant_target(context: PredictiveContext) -> bool:
+    try:
+        return is_constant(context.trace.layout.observations.target())
+    except EvidenceError:
+        return False  # The scores below need the target too, and say what is wrong with it.
+
+
+def fit(context: PredictiveContext) -> Iterator[Finding]:
+    if _has_constant_target(context):
+        yield Finding(
+            "fail",
+            "The target is the same in every period, so no effect can be learnt from it.",
+            "Check the target that the model was given, and fit it again.",
+            case="constant_target",
+        )
+        return
     yield from _each_sample(_fit, context)
-    if seen := context.report.get(HOLDOUT, {}).get("num_in_training"):
+    held_out = holdout_scores(context)
+    if isinstance(held_out, HoldoutReport) and (seen := held_out.num_in_training):
         message = (
             f"{count(seen, 'observation')} in the holdout share their labels with the training "
             "data."
         )
-        yield Finding(
-            "warn", message, "Check that the model wasn't fitted on them.", HOLDOUT, seen, 0
-        )
+        remedy = "Check that the model wasn't fitted on them."
+        yield Finding("warn", message, remedy, HOLDOUT, seen, 0, case="in_training")
 
 
-def residuals(context: Context) -> Iterator[Finding]:
-    value, periods = predictive.residual_autocorrelation(context.trace)
+def residuals(context: PredictiveContext) -> Iterator[Finding]:
+    value, periods = residual_autocorrelation(context.trace)
     if math.isnan(value):
         raise MissingEvidence("The residuals don't form a series that varies.")
     # Three standard errors, so that a short series doesn't warn by chance.
     limit = max(MAX_AUTOCORRELATION, 3 / math.sqrt(periods))
-    context.report["residual_autocorrelation"] = value
     yield verdict(
         abs(value) > limit,
         f"The residuals' lag-one autocorrelation is {number(value, limit)} (limit "
@@ -164,14 +167,13 @@ def residuals(context: Context) -> Iterator[Finding]:
     )
 
 
-def loo(context: Context) -> Iterator[Finding]:
-    values = predictive.pareto_k(context.trace)
+def loo(context: PredictiveContext) -> Iterator[Finding]:
+    values = pareto_k(context.trace)
     if np.isnan(values).all():
         raise EvidenceError(
             "Pareto k can't be computed from this log likelihood.", "Keep more draws."
         )
     high, top = int((values > MAX_PARETO_K).sum()), float(np.nanmax(values))
-    context.report.update(max_pareto_k=top, num_high_pareto_k=high)
     yield verdict(
         high > 0,
         f"Pareto k is above {MAX_PARETO_K} for {high:,} of {values.size:,} observations; the "
@@ -183,11 +185,24 @@ def loo(context: Context) -> Iterator[Finding]:
     )
 
 
-@hookimpl
-def mmm_checks() -> list[Check]:
-    return [
-        Check("predictive.fit", fit),
-        Check("predictive.coverage", partial(_each_sample, _coverage)),
-        Check("predictive.residuals", residuals, optional=True, warns_only=True),
-        Check("predictive.loo", loo, optional=True, warns_only=True),
-    ]
+def _declared_holdout(policy: Policy) -> list[str]:
+    return [HOLDOUT] if policy.of(PredictiveLimits).holdout else []
+
+
+CHECKS = (
+    Check(
+        "predictive.fit",
+        fit,
+        reads=("min_r2", "max_nrmse", "max_crps"),
+        subjects=_declared_holdout,
+        finds_gross_faults=True,
+    ),
+    Check(
+        "predictive.coverage",
+        partial(_each_sample, _coverage),
+        reads=("coverage_tolerance",),
+        subjects=_declared_holdout,
+    ),
+    Check("predictive.residuals", residuals, optional=True, warns_only=True),
+    Check("predictive.loo", loo, optional=True, warns_only=True),
+)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -74,13 +74,21 @@ def _paired(
     return pair(draws, observed, scaling, scaled)
 
 
-def find(trace: Trace, source: object) -> Pair:
+@contextmanager
+def opened(trace: Trace, source: object) -> Iterator[Pair]:
     """`source` is two labelled arrays, a saved fit, a table of observations, or None."""
-    layout = trace.layout
     if isinstance(source, tuple):
-        return _paired(layout, *predictions_first(*source), scaled=None)
-    is_table = isinstance(source, str) and Path(source).suffix.lower() in TABLES
-    fit = layout.fit if source is None or is_table else open_fit(source)
+        yield _paired(trace.layout, *predictions_first(*source), scaled=None)
+    elif source is None or (isinstance(source, str) and Path(source).suffix.lower() in TABLES):
+        yield _find(trace, trace.fit, source)
+    else:
+        with closing(open_fit(source)) as fit:
+            trace.stamps.update(fit.stamps)
+            yield _find(trace, fit, source)
+
+
+def _find(trace: Trace, fit: Fit, source: object) -> Pair:
+    layout, is_table = trace.layout, fit is trace.fit and source is not None
     names = ["predictions"] if fit is layout.fit else ["predictions", "posterior_predictive"]
     absent = MissingEvidence if source is None else EvidenceError
     found = [

@@ -1,222 +1,73 @@
-"""How well the predictions match what was observed."""
+"""The scores of the fit and of its holdout, side by side."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
-import pandas as pd
-import xarray as xr
+from msgspec import UNSET, UnsetType
 
-from pytest_mmm.errors import EvidenceError, MissingEvidence, PolicyError, quietly
-from pytest_mmm.findings import Record
-from pytest_mmm.groups.predictive import holdout
-from pytest_mmm.groups.predictive.pairing import Pair, pair, scale_by_cell
-from pytest_mmm.io.memory import import_arviz, to_arviz
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count, scan, tiles
-from pytest_mmm.model.labels import time_dim
-from pytest_mmm.model.trace import Arrays, Trace
-from pytest_mmm.model.values import Scaling
-from pytest_mmm.numerics import Array, scores
-from pytest_mmm.policy.limits import NOMINAL_COVERAGE
-from pytest_mmm.workers import Progress
+from pytest_mmm.errors import MissingEvidence
+from pytest_mmm.groups.base import Context
+from pytest_mmm.groups.predictive import holdout, scoring
+from pytest_mmm.groups.predictive.influence import MAX_PARETO_K, pareto_k
+from pytest_mmm.groups.predictive.limits import PredictiveLimits
+from pytest_mmm.groups.predictive.scoring import PredictiveReport
 
-LEVELS = (0.5, NOMINAL_COVERAGE)
-SUMMARY = (
-    "scale",
-    "num_observations",
-    "rmse",
-    "mae",
-    "residual_mean",
-    "residual_std",
-    "nrmse",
-    "nmae",
-    "crps",
-)
+HOLDOUT = "holdout"
 
 
 @dataclass(frozen=True)
-class PredictiveReport(Record):
-    scale: Literal["original", "model"]
-    num_observations: int
-    num_unscored: int
-    rmse: float
-    mae: float
-    residual_mean: float
-    residual_std: float
-    nrmse: float
-    nmae: float
-    crps: float
-    r2: float
-    mape: float
-    coverage: dict[str, float]
+class HoldoutReport(PredictiveReport):
+    num_in_training: int
 
 
 @dataclass(frozen=True)
-class Scored:
-    """Each observation's scores, flat, in the order of `cells`."""
+class PredictiveFigures(PredictiveReport):
+    """The fit's own scores, which are NaN where only a holdout could be scored."""
 
-    cells: xr.DataArray
-    original_scale: bool
-    levels: tuple[float, ...]
-    observed: Array
-    mean: Array
-    crps: Array
-    bounds: Array
-
-    def interval(self, level: float) -> Array:
-        """Rows of lower and upper ends."""
-        return np.asarray(self.bounds[2 * self.levels.index(level) :][:2])
+    holdout: HoldoutReport | UnsetType = UNSET
+    residual_autocorrelation: float | UnsetType = UNSET
+    max_pareto_k: float | UnsetType = UNSET
+    num_high_pareto_k: int | UnsetType = UNSET
 
 
-def coverage_levels(coverage: float | Sequence[float] | None) -> tuple[float, ...]:
-    levels = () if coverage is None else tuple(np.atleast_1d(coverage).tolist())
-    if not all(isinstance(level, float) and 0 < level < 1 for level in levels):
-        raise PolicyError(f"coverage is {coverage!r}.", "Give levels between 0 and 1, such as 0.9.")
-    return levels
+PredictiveContext = Context[PredictiveLimits, PredictiveFigures]
+
+_UNSCORED: dict[str, Any] = dict.fromkeys((f.name for f in fields(PredictiveReport)), math.nan)
+_UNSCORED |= {"scale": "original", "num_observations": 0, "num_unscored": 0, "coverage": {}}
 
 
-def _score(paired: Pair, original_scale: bool, levels: Sequence[float]) -> Arrays:
-    scaling, observed = paired.scaling, paired.observed.values.ravel()
-    scale = scale_by_cell(scaling, paired.observed)
-    convert = scaling.to_target if original_scale else scaling.to_model
-    must_convert = paired.draws_are_scaled == original_scale and not scaling.is_identity
-    probabilities = [(1 + side * level) / 2 for level in levels for side in (-1, 1)]
-    with np.errstate(all="ignore"):
-        observed = observed if original_scale else convert(observed, scale)
-
-    def work(draws: Array, cells: Array) -> Array:
-        with np.errstate(all="ignore"):
-            values = convert(draws, scale[cells]) if must_convert else draws
-        return scores.score(values, observed[cells], probabilities)
-
-    table = np.empty((2 + len(probabilities), observed.size))
-    for cells, rows in scan([paired.draws], work, "predictive scores"):
-        table[:, cells] = rows
-    return {"observed": observed, "mean": table[0], "crps": table[1], "bounds": table[2:]}
+def own_scores(context: PredictiveContext) -> PredictiveReport | Exception:
+    return context.memo.attempt("own", lambda: scoring.report(scoring.scored(context.trace)))
 
 
-def in_sample(trace: Trace) -> Pair:
-    def paired() -> Pair:
-        layout = trace.layout
-        draws = layout.observations.predictions()
-        return pair(
-            draws,
-            layout.observations.target(),
-            layout.observations.scaling(),
-            layout.observations.predictions_are_scaled(draws),
-        )
+def holdout_scores(context: PredictiveContext) -> HoldoutReport | Exception:
+    def score() -> HoldoutReport:
+        with holdout.opened(context.trace, context.limits.holdout) as paired:
+            scores = scoring.report(scoring.scored_pair(paired))
+            seen = holdout.seen_in_training(context.trace, paired)
+        return HoldoutReport(**vars(scores), num_in_training=seen)
 
-    return trace.memo.get("in-sample", paired)
+    return context.memo.attempt(HOLDOUT, score)
 
 
-def scored(trace: Trace, original_scale: bool = True, coverage: Sequence[float] = ()) -> Scored:
-    paired, levels = in_sample(trace), tuple(dict.fromkeys((*LEVELS, *coverage)))
-    key = ("scores", original_scale, levels)
-    found = trace.memo.arrays(key, lambda: _score(paired, original_scale, levels))
-    return Scored(paired.observed, original_scale, levels, **found)
-
-
-def scored_pair(
-    paired: Pair, original_scale: bool = True, coverage: Sequence[float] = ()
-) -> Scored:
-    levels = tuple(dict.fromkeys((*LEVELS, *coverage)))
-    return Scored(paired.observed, original_scale, levels, **_score(paired, original_scale, levels))
-
-
-def report(found: Scored) -> PredictiveReport:
-    observed = found.observed
-    with np.errstate(all="ignore"):
-        residuals, spread = observed - found.mean, float(np.ptp(observed))
-        spread = math.nan if np.isclose(spread, 0) else spread
-        rmse, mae = math.sqrt(np.mean(residuals**2)), float(np.mean(abs(residuals)))
-        relative = abs(residuals / observed)[observed != 0]
-        return PredictiveReport(
-            scale="original" if found.original_scale else "model",
-            num_observations=observed.size,
-            num_unscored=int(np.count_nonzero(~np.isfinite(residuals))),
-            rmse=rmse,
-            mae=mae,
-            residual_mean=float(residuals.mean()),
-            residual_std=float(residuals.std()),
-            nrmse=rmse / spread,
-            nmae=mae / spread,
-            crps=float(found.crps.mean()),
-            r2=math.nan if math.isnan(spread) else float(1 - rmse**2 / observed.var()),
-            mape=float(relative.mean()) if relative.size else math.nan,
-            coverage={
-                f"{level:g}": scores.coverage(observed, *found.interval(level))
-                for level in found.levels
-            },
-        )
-
-
-def summary(found: Scored, coverage: Sequence[float]) -> pd.DataFrame:
-    whole = report(found)
-    row = {name: getattr(whole, name) for name in SUMMARY}
-    return pd.DataFrame(
-        [row | {f"coverage_{100 * level:g}": whole.coverage[f"{level:g}"] for level in coverage}]
-    )
-
-
-def predictive_summary_from_arrays(
-    predicted: xr.DataArray,
-    observed: xr.DataArray,
-    *,
-    coverage: float | Sequence[float] | None = None,
-) -> pd.DataFrame:
-    """Score predictive draws against observations in the same units, paired by label."""
-    paired = pair(*holdout.predictions_first(predicted, observed), Scaling(), scaled=False)
-    levels = coverage_levels(coverage)
-    return summary(scored_pair(paired, coverage=levels), levels)
-
-
-def over_time(trace: Trace, cells: xr.DataArray, values: Array) -> pd.DataFrame:
-    """Flat `values` of the cells, as a row for each period, in order, by series."""
-    if (dim := time_dim(cells)) is None:
-        raise MissingEvidence(
-            "The observations have no dimension of time.", "Label them with dates."
-        )
-    grid = np.moveaxis(values.reshape(cells.shape), cells.dims.index(dim), 0)
-    frame = pd.DataFrame(grid.reshape(len(grid), -1), trace.layout.periods(cells, dim))
-    if not frame.index.is_unique:
-        # A flat panel lists each period once for each geo, always in the same order.
-        repeat = frame.groupby(level=0).cumcount().to_numpy()
-        frame = pd.DataFrame(frame.set_index(repeat, append=True).unstack(fill_value=0))
-    # Names, unlike dates and numbers, are already in the only order that is known.
-    return frame if frame.index.inferred_type == "string" else frame.sort_index()
-
-
-def residual_autocorrelation(trace: Trace) -> tuple[float, int]:
-    """Lag-one autocorrelation of the residuals in time, and the number of periods."""
-    found = scored(trace)
-    series = over_time(trace, found.cells, found.observed - found.mean).to_numpy().T
-    return scores.autocorrelation(series), series.shape[1]
-
-
-def _pareto_k(draws: Array) -> Any:
-    if not np.isfinite(draws).all():
-        raise EvidenceError("The log likelihood is NaN or infinite in places.", "Check the model.")
-    group = xr.Dataset({"y": ((*SAMPLE_DIMS, "observation"), draws.astype(float))})
-    data = to_arviz({"log_likelihood": group, "posterior": group}, {})
-    with quietly():  # ArviZ warns of the very values that we report.
-        return import_arviz().loo(data, pointwise=True, reff=1.0).pareto_k.values
-
-
-def pareto_k(trace: Trace) -> Array:
-    """ArviZ's Pareto k of each observation, in no set order."""
-
-    def compute() -> Arrays:
-        variable, parts = trace.layout.observations.log_likelihood(), []
-        with Progress("leave-one-out", cell_count(variable)) as progress:
-            for tile in tiles(variable):
-                flat = tile.values.reshape(*tile.values.shape[:2], -1)
-                for start in range(0, flat.shape[2], 250):
-                    parts.append(_pareto_k(flat[:, :, start : start + 250]))
-                    progress.advance(parts[-1].size)
-        return {"k": np.concatenate(parts)}
-
-    return trace.memo.arrays("pareto k", compute)["k"]
+def measure(context: PredictiveContext) -> PredictiveFigures:
+    """Whatever could be worked out. The check that a figure belongs to says why it is absent."""
+    trace, found = context.trace, dict[str, Any]()
+    if isinstance(own := own_scores(context), PredictiveReport):
+        found |= vars(own)
+    if isinstance(held_out := holdout_scores(context), HoldoutReport):
+        found[HOLDOUT] = held_out
+    serial = context.memo.attempt("serial", lambda: scoring.residual_autocorrelation(trace))
+    if isinstance(serial, tuple) and not math.isnan(serial[0]):
+        found["residual_autocorrelation"] = serial[0]
+    sway = context.memo.attempt("sway", lambda: pareto_k(trace))
+    if isinstance(sway, np.ndarray) and not np.isnan(sway).all():
+        found["max_pareto_k"] = float(np.nanmax(sway))
+        found["num_high_pareto_k"] = int((sway > MAX_PARETO_K).sum())
+    if not found:
+        raise MissingEvidence("There is nothing to score.")
+    return PredictiveFigures(**_UNSCORED | found)

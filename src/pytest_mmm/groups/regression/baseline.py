@@ -10,13 +10,17 @@ from typing import Any
 import msgspec
 
 from pytest_mmm.errors import TraceError
-from pytest_mmm.files import read_json, write_atomically
+from pytest_mmm.files import read_json, shorten
 from pytest_mmm.findings import plain
-from pytest_mmm.io.locations import shorten
 from pytest_mmm.numerics.estimates import Estimate
+from pytest_mmm.outputs import BASELINE, is_ours
 
 SCHEMA = 1
 REWRITE = "Restore it from version control, or write it again with --mmm-update-baseline."
+REPLACE = (
+    "Check the path. If this is the baseline, restore it from version control, or remove it and "
+    "write it again with --mmm-update-baseline."
+)
 # Enough for any comparison, and few enough that another machine writes the same bytes.
 DIGITS = 7
 
@@ -87,16 +91,13 @@ def dumps(snapshot: Snapshot) -> str:
     return re.sub(r"(?s)\[\n.*?\n *\]", lambda found: re.sub(r"\n *", "", found[0]), text) + "\n"
 
 
-def write(snapshot: Snapshot, path: Path) -> None:
-    write_atomically(path, dumps(snapshot))
-
-
 def read(path: Path) -> Snapshot:
     label = Path(shorten(path.absolute()))
     if not path.exists():
         remedy = "Run once with --mmm-update-baseline on the accepted model, and commit the file."
         raise TraceError(f"The baseline {label} does not exist.", remedy)
-    content = read_json(label, REWRITE)
+    remedy = REWRITE if is_ours(path, BASELINE) else REPLACE
+    content = read_json(label, remedy)
     if isinstance(schema := content.get("schema"), int) and schema > SCHEMA:
         cause = (
             f"The baseline {label} has schema {schema}, which is newer than this version's "
@@ -108,4 +109,4 @@ def read(path: Path) -> Snapshot:
             raise msgspec.ValidationError("it has no schema number")
         return msgspec.convert(content, Snapshot)
     except msgspec.ValidationError as fault:
-        raise TraceError(f"The baseline {label} is damaged: {fault}.", REWRITE) from None
+        raise TraceError(f"The baseline {label} is damaged: {fault}.", remedy) from None

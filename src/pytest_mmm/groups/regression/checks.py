@@ -1,104 +1,46 @@
-"""Checks that a change didn't move the answers, and writes the baseline when asked to."""
+"""Checks that a change didn't move the answers."""
 
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from pytest_mmm.errors import EvidenceError, MissingEvidence, PolicyError
+from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Finding
-from pytest_mmm.groups.base import Check, Context, verdict
-from pytest_mmm.groups.predictive.report import scored
-from pytest_mmm.groups.regression import baseline, snapshot
-from pytest_mmm.groups.regression import report as regression
-from pytest_mmm.groups.regression.baseline import Snapshot
+from pytest_mmm.groups.base import Check, verdict
+from pytest_mmm.groups.predictive.scoring import scored
+from pytest_mmm.groups.regression.comparison import (
+    RegressionContext,
+    accepted,
+    robustness_by_channel,
+)
+from pytest_mmm.groups.regression.evidence import evidence
+from pytest_mmm.groups.regression.limits import RegressionLimits
 from pytest_mmm.groups.regression.overlap import ACCEPT
-from pytest_mmm.groups.regression.report import ChannelChange, RegressionReport
-from pytest_mmm.hooks import hookimpl
-from pytest_mmm.io.locations import shorten
-from pytest_mmm.model.trace import Trace, load_trace
-from pytest_mmm.policy.limits import RegressionLimits
+from pytest_mmm.groups.regression.report import ChannelChange, factors
 from pytest_mmm.text import listing, number, percent
 
 
-def is_snapshot_file(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json"
-
-
-def _robustness(context: Context, trace: Trace) -> dict[str | None, list[Finding]]:
-    by_channel: dict[str | None, list[Finding]] = {}
-    for finding in context.judge(trace, "robustness"):
-        by_channel.setdefault(finding.subject, []).append(finding)
-    return by_channel
-
-
-def _snapshot(context: Context, trace: Trace, like: Snapshot | None = None) -> Snapshot:
-    if blocked := list(dict.fromkeys(f.check for f in context.judge(trace, "mcmc") if f.blocks)):
-        raise EvidenceError(
-            "Only a fit that passes mcmc can be a baseline or be compared with one, and "
-            f"{trace.label} "
-            f"is blocked by {listing(blocked)}.",
-            "Cure those first.",
-        )
-    verdicts = _robustness(context, trace).items()
-    return snapshot.take(
-        trace, [c for c, found in verdicts if c and all(f.status == "pass" for f in found)], like
-    )
-
-
-def _accepted(context: Context) -> Snapshot:
-    if context.baseline is None:
-        remedy = (
-            "Write one with --mmm-baseline=baseline.json --mmm-update-baseline, and then pass "
-            "--mmm-baseline."
-        )
-        raise EvidenceError("No baseline was given.", remedy)
-    source = context.baseline.source
-    if is_snapshot_file(source):
-        return baseline.read(Path(str(source)))
-    own = context.trace
-    accepted = load_trace(source, own.policy, prior=own.prior_source, data=own.data_source)
-    try:
-        return _snapshot(context, accepted)
-    finally:
-        if not isinstance(source, Trace):
-            accepted.close()
-
-
-def _comparison(context: Context) -> tuple[Snapshot, RegressionReport]:
-    def prepare() -> tuple[Snapshot, RegressionReport]:
-        try:
-            old = _accepted(context)
-            report = regression.compare(old, _snapshot(context, context.trace, old))
-        except MissingEvidence as error:
-            raise EvidenceError(error.cause, error.remedy) from None
-        context.report.update(report.to_dict())
-        return old, report
-
-    return context.memo.get("comparison", prepare)
-
-
 def _each_channel(
-    judge: Callable[[ChannelChange, RegressionLimits], Finding], context: Context
+    judge: Callable[[ChannelChange, RegressionLimits], Finding], context: RegressionContext
 ) -> Iterator[Finding]:
-    _, report = _comparison(context)
+    report = context.report
     if not report.channels:
         raise EvidenceError("The fits share no channel.", ACCEPT)
     for row in report.channels:
         if row.measure is None:
-            message = (
-                "The fits have no ROI, contribution or effect in common units for this channel."
-            )
+            message = "The fits have no ROI, contribution or effect in common for this channel."
             yield Finding("unavailable", message, f"Save both fits whole. {ACCEPT}", row.channel)
         else:
-            limits = context.policy.for_channel(context.policy.regression, row.channel)
-            yield replace(judge(row, limits), subject=row.channel)
+            finding = judge(row, context.limits_for(row.channel))
+            causes = factors(report.spend_factor, report.target_factor) if finding.blocks else []
+            yield replace(
+                finding, message=" ".join([finding.message, *causes]), subject=row.channel
+            )
 
 
 def _effect(row: ChannelChange, limits: RegressionLimits) -> Finding:
@@ -142,8 +84,8 @@ def _uncertainty(row: ChannelChange, limits: RegressionLimits) -> Finding:
     )
 
 
-def channels(context: Context) -> Iterator[Finding]:
-    _, report = _comparison(context)
+def channels(context: RegressionContext) -> Iterator[Finding]:
+    report = context.report
     for names, message in (
         (report.added_channels, "This channel is not in the baseline."),
         (report.removed_channels, "This channel of the baseline is gone."),
@@ -153,13 +95,13 @@ def channels(context: Context) -> Iterator[Finding]:
         yield Finding("pass", "This channel is in both fits.", subject=row.channel)
 
 
-def predictive(context: Context) -> Iterator[Finding]:
-    accepted, report = _comparison(context)
+def predictive(context: RegressionContext) -> Iterator[Finding]:
+    report = context.report
     # Predictions that are there but broken are not the missing evidence that skips this check.
-    if accepted.crps_by_period and not np.isfinite(scored(context.trace).crps).all():
+    if accepted(context).crps_by_period and not np.isfinite(scored(context.trace).crps).all():
         cause = "Some observations or their predictions are NaN or infinite, so CRPS is unknown."
         raise EvidenceError(cause, "Sample the predictions again, or leave those rows out of both.")
-    old, new, limits = report.old_crps, report.new_crps, context.policy.regression
+    old, new, limits = report.old_crps, report.new_crps, context.limits
     if old is None or new is None:
         raise MissingEvidence("The fits don't both have predictions of the same observations.")
     change = new / old - 1 if old else math.inf if new else 0.0
@@ -174,11 +116,11 @@ def predictive(context: Context) -> Iterator[Finding]:
     )
 
 
-def verdicts(context: Context) -> Iterator[Finding]:
-    old, report = _comparison(context)
+def verdicts(context: RegressionContext) -> Iterator[Finding]:
+    report, old = context.report, accepted(context)
     if not report.channels:
         raise EvidenceError("The fits share no channel.", ACCEPT)
-    now = _robustness(context, context.trace)
+    now = robustness_by_channel(context, context.trace)
     for row in report.channels:
         blocked = [f.check for f in (*now.get(row.channel, ()), *now.get(None, ())) if f.blocks]
         if not (blocked and old.channels[row.channel].passed_robustness):
@@ -201,32 +143,11 @@ def verdicts(context: Context) -> Iterator[Finding]:
             yield Finding("warn", message, remedy, row.channel)
 
 
-def update(context: Context) -> Iterator[Finding]:
-    assert context.baseline is not None
-    if not is_snapshot_file(context.baseline.source):
-        raise PolicyError(
-            "A baseline is written only to a path that ends in .json.", "Give such a path."
-        )
-    path, taken = Path(str(context.baseline.source)), _snapshot(context, context.trace)
-    if bare := [
-        name for name, c in taken.channels.items() if not (c.roi or c.contribution or c.effect)
-    ]:
-        cause = f"There is no ROI, contribution or effect to keep for {listing(bare)}."
-        raise EvidenceError(cause, "Check channels and effect in [tool.mmm.model].")
-    baseline.write(taken, path)
-    context.report["notes"] = [f"Wrote the baseline {shorten(path.absolute())}. Commit it."]
-    yield Finding("pass", context.report["notes"][0])
-
-
-UPDATE = Check("regression.baseline", update)
-
-
-@hookimpl
-def mmm_checks() -> list[Check]:
-    return [
-        Check("regression.effect", partial(_each_channel, _effect)),
-        Check("regression.uncertainty", partial(_each_channel, _uncertainty)),
-        Check("regression.channels", channels),
-        Check("regression.predictive", predictive, optional=True),
-        Check("regression.verdicts", verdicts),
-    ]
+CHECKS = (
+    Check("regression.effect", partial(_each_channel, _effect), reads=("tolerance",)),
+    Check("regression.uncertainty", partial(_each_channel, _uncertainty), reads=("max_widening",)),
+    Check("regression.channels", channels),
+    Check("regression.predictive", predictive, optional=True, reads=("score_tolerance",)),
+    Check("regression.verdicts", verdicts),
+    Check("regression.evidence", evidence),
+)

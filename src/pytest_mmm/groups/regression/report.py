@@ -22,7 +22,7 @@ FALSE_ALARMS = 0.001
 
 @dataclass(frozen=True)
 class ChannelChange(Record):
-    """Old and new are in the baseline's units. Changes and noise are shares of the old value."""
+    """Changes and noise are shares of the old value."""
 
     channel: str
     measure: str | None = None
@@ -38,6 +38,8 @@ class ChannelChange(Record):
     widening_beyond_noise: float = math.nan
     exceeds_noise: bool = False
     evidence_changed: bool = True
+    lost_measure: str | None = None
+    spend_change: float | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class RegressionReport(Record):
     shared_periods: int | None
     old_crps: float | None
     new_crps: float | None
+    baseline_periods: int
+    spend_factor: float | None
+    target_factor: float | None
+    target_change: float | None
     data_changed: bool
     libraries_changed: bool
     notes: tuple[str, ...]
@@ -112,16 +118,15 @@ def _change(
         or _differs(was.judged_posterior, now.judged_posterior, z)
         or _differs(was.judged_prior, now.judged_prior, z)
     )
+    best = next((measure for measure in before if before[measure]), None)
+    lost = best if best and not after[best] else None
+    spend_change = shared.growth(was.spend_by_period, now.spend_by_period)
     if not common:
-        return ChannelChange(name, evidence_changed=evidence_changed)
+        return ChannelChange(name, evidence_changed=evidence_changed, lost_measure=lost)
     measure = common[0]
     first, second = before[measure], after[measure]
     assert first is not None
     assert second is not None
-    if measure == "ROI":
-        second = second.scaled(shared.spend_factor / shared.target_factor)
-    elif measure == "contribution" or now.effect_in_target_units:
-        second = second.scaled(1 / shared.target_factor)
     move, noise = second.mean - first.mean, z * math.hypot(first.mean_mcse, second.mean_mcse)
     widening, error = _log_widening(first, second)
     return ChannelChange(
@@ -135,6 +140,8 @@ def _change(
         widening_beyond_noise=math.expm1(widening - z * error),
         exceeds_noise=not abs(move) <= noise,
         evidence_changed=evidence_changed,
+        lost_measure=lost,
+        spend_change=spend_change,
     )
 
 
@@ -168,15 +175,17 @@ def _notes(old: Snapshot, new: Snapshot, shared: overlap.Overlap) -> list[str]:
         notes.append(f"{how}: {counts}.")
     if old.geos != new.geos and old.target_by_period and new.target_by_period:
         notes.append(f"The geos differ: {listing(sorted(set(old.geos) ^ set(new.geos)))}.")
-    for what, factor in (("The target", shared.target_factor), ("All spend", shared.spend_factor)):
-        if factor != 1:
-            notes.append(
-                f"{what} is {number(factor, 1)} times the baseline's: taken as a change of units, "
-                "and undone."
-            )
     if old.libraries != new.libraries:
         notes.append(f"The library versions differ: {versions(old)} then, and {versions(new)} now.")
     return notes
+
+
+def factors(spend: float | None, target: float | None) -> list[str]:
+    return [
+        f"{what} is {number(factor, 1)} times the baseline's in every shared period."
+        for what, factor in (("All spend", spend), ("The target", target))
+        if factor is not None
+    ]
 
 
 def compare(old: Snapshot, new: Snapshot) -> RegressionReport:
@@ -186,7 +195,10 @@ def compare(old: Snapshot, new: Snapshot) -> RegressionReport:
     old_crps = new_crps = None
     if old.crps_by_period and new.crps_by_period and old.geos == new.geos:
         old_crps = float(np.array(old.crps_by_period)[shared.old].mean())
-        new_crps = float(np.array(new.crps_by_period)[shared.new].mean()) / shared.target_factor
+        new_crps = float(np.array(new.crps_by_period)[shared.new].mean())
+    spends = [(old.channels[n].spend_by_period, new.channels[n].spend_by_period) for n in names]
+    targets = (old.target_by_period, new.target_by_period)
+    spend_factor, target_factor = shared.common_factor(*spends), shared.common_factor(targets)
     return RegressionReport(
         channels=tuple(_change(name, old, new, shared, z) for name in names),
         added_channels=tuple(name for name in new.channels if name not in old.channels),
@@ -194,7 +206,11 @@ def compare(old: Snapshot, new: Snapshot) -> RegressionReport:
         shared_periods=shared.old.size if old.periods and new.periods else None,
         old_crps=old_crps,
         new_crps=new_crps,
+        baseline_periods=len(old.periods),
+        spend_factor=spend_factor,
+        target_factor=target_factor,
+        target_change=shared.growth(*targets),
         data_changed=_data_changed(old, new),
         libraries_changed=old.libraries != new.libraries,
-        notes=tuple(_notes(old, new, shared)),
+        notes=(*_notes(old, new, shared), *factors(spend_factor, target_factor)),
     )

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.groups.plausibility import report as plausibility
-from pytest_mmm.groups.predictive import report as predictive
+from pytest_mmm.groups.predictive.scoring import scored
 from pytest_mmm.groups.regression.baseline import SCHEMA, ChannelSnapshot, Snapshot
 from pytest_mmm.groups.robustness import report as robustness
+from pytest_mmm.model import returns
 from pytest_mmm.model.contributions import WHOLE, contributions
 from pytest_mmm.model.inputs import chosen
 from pytest_mmm.model.labels import is_dated, label_text, labels_of, names_of, time_dim
+from pytest_mmm.model.series import over_time
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Comparable, Effect
 from pytest_mmm.numerics.estimates import Estimate, estimate
@@ -60,34 +61,22 @@ def _periods(trace: Trace, *series: pd.Series[Any] | pd.DataFrame | None) -> pd.
     return next(iter(held or [labels for labels in dims if is_dated(labels)]), pd.Index([]))
 
 
-def _baseline_spend(like: Snapshot, spend: pd.DataFrame) -> dict[str, list[float]]:
-    """Where the baseline took each effect, in this fit's units. New periods would move it."""
-    now = spend.rename(index=label_text).reindex(like.periods)
-    points = {}
-    for name, channel in like.channels.items():
-        if name in now and channel.spend_by_period:
-            then = np.array(channel.spend_by_period)[now[name].notna()].sum()
-            factor = now[name].sum() / then if then else 1
-            points[name] = [point * factor for point in channel.effect_at_spend]
-    return points
-
-
 def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) -> Snapshot:
     """`passed` names the channels that pass robustness. `like` is the baseline to compare with."""
     layout = trace.layout
 
     def target_by_period() -> pd.Series[Any]:
         cells = layout.observations.outcome()
-        return predictive.over_time(trace, cells, cells.values.ravel()).sum(axis=1, skipna=False)
+        return over_time(trace, cells, cells.values.ravel()).sum(axis=1, skipna=False)
 
     def crps_by_period() -> pd.Series[Any]:
-        found = predictive.scored(trace)
-        return predictive.over_time(trace, found.cells, found.crps).mean(axis=1, skipna=False)
+        found = scored(trace)
+        return over_time(trace, found.cells, found.crps).mean(axis=1, skipna=False)
 
     parts = _if_held(lambda: contributions(trace))
     # Without contributions, spend only helps to place the effect, and a fault in it doesn't matter.
     spend = (
-        _if_held(lambda: plausibility.spend(trace))
+        _if_held(lambda: returns.spend(trace))
         if parts
         else _if_held(layout.media.spend, EvidenceError)
     )
@@ -102,13 +91,14 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
             return None
         return list(ordered.tolist())
 
-    at_spend = _baseline_spend(like, spend) if like and spend is not None else {}
+    # New periods would move the mean spend, so effects are taken where the baseline took them.
+    at_spend = {name: c.effect_at_spend for name, c in like.channels.items()} if like else {}
     comparable = _if_held(lambda: layout.media.comparable_effects(at_spend)) or Comparable({})
     judged, priors = _if_held(lambda: robustness.effects(trace)) or ({}, {})
 
     def channel(name: str) -> ChannelSnapshot:
         total = parts.totals[WHOLE].get(name) if parts else None
-        roi = _if_held(lambda: plausibility.roi_draws(trace, name), EvidenceError)
+        roi = _if_held(lambda: returns.roi_draws(trace, name), EvidenceError)
         effect = comparable.effects.get(name)
         return ChannelSnapshot(
             passed_robustness=name in passed,

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 from pytest_mmm.findings import WORST_FIRST, Finding
 from pytest_mmm.groups.base import Check, Context, verdict
-from pytest_mmm.groups.robustness import report as robustness
-from pytest_mmm.groups.robustness.report import ChannelRobustness
-from pytest_mmm.hooks import hookimpl
+from pytest_mmm.groups.robustness.limits import RobustnessLimits
+from pytest_mmm.groups.robustness.report import ChannelRobustness, RobustnessReport
+from pytest_mmm.model.values import DECLARE
 from pytest_mmm.numerics.evidence import MIN_PRIOR_DRAWS
 from pytest_mmm.numerics.sensitivity import t_needed
-from pytest_mmm.policy.limits import RobustnessLimits
-from pytest_mmm.text import listing, number, sentence
+from pytest_mmm.text import count, listing, number, sentence
 
-Judge = Callable[[Context, ChannelRobustness, RobustnessLimits], Finding]
+RobustnessContext = Context[RobustnessLimits, RobustnessReport]
+
+Judge = Callable[[RobustnessContext, ChannelRobustness, RobustnessLimits], Finding]
 
 # A posterior mean this many prior standard deviations away has moved far.
 FAR = 1.0
@@ -27,22 +29,10 @@ MORE_EVIDENCE = (
 WAIVE = "If its prior comes from an experiment, waive this with that reason."
 
 
-def _rows(context: Context) -> dict[str, list[ChannelRobustness]]:
-    def prepare() -> dict[str, list[ChannelRobustness]]:
-        report = robustness.report(context.trace, context.policy)
-        context.report.update(report.to_dict())
-        rows: dict[str, list[ChannelRobustness]] = {}
-        for row in report.channels:
-            rows.setdefault(row.channel, []).append(row)
-        return rows
-
-    return context.memo.get("rows", prepare)
-
-
-def _each_channel(judge: Judge, context: Context) -> Iterator[Finding]:
+def _each_channel(judge: Judge, context: RobustnessContext) -> Iterator[Finding]:
     """One finding for each channel: that of its worst geo, where geos are judged apart."""
-    for channel, rows in _rows(context).items():
-        limits = context.policy.for_channel(context.policy.robustness, channel)
+    for channel, of_channel in itertools.groupby(context.report.channels, lambda row: row.channel):
+        rows, limits = list(of_channel), context.limits_for(channel)
         judged = [
             (
                 Finding("unavailable", row.reason, row.remedy or "")
@@ -65,7 +55,13 @@ def _each_channel(judge: Judge, context: Context) -> Iterator[Finding]:
         yield replace(finding, subject=channel)
 
 
-def _no_prior(context: Context, row: ChannelRobustness, needed: int) -> Finding:
+def _no_prior(context: RobustnessContext, row: ChannelRobustness, needed: int) -> Finding:
+    if row.prior_is_contradicted:
+        return Finding(
+            "unavailable",
+            "The prior draws that were given contradict the prior that the trace itself holds.",
+            "Leave out --mmm-prior, or prior in the policy, or give this model's own prior draws.",
+        )
     if row.prior_draws >= needed:
         message = "The effect's prior draws don't vary."
     else:
@@ -76,7 +72,7 @@ def _no_prior(context: Context, row: ChannelRobustness, needed: int) -> Finding:
     return Finding("unavailable", message, sentence(context.trace.layout.advice.prior))
 
 
-def fragile(_: Context, row: ChannelRobustness, limits: RobustnessLimits) -> Finding:
+def fragile(_: RobustnessContext, row: ChannelRobustness, limits: RobustnessLimits) -> Finding:
     needed = t_needed(limits.min_rv, row.dof or 1, limits.q)
     return verdict(
         row.is_fragile,
@@ -90,7 +86,9 @@ def fragile(_: Context, row: ChannelRobustness, limits: RobustnessLimits) -> Fin
     )
 
 
-def prior_dominated(context: Context, row: ChannelRobustness, limits: RobustnessLimits) -> Finding:
+def prior_dominated(
+    context: RobustnessContext, row: ChannelRobustness, limits: RobustnessLimits
+) -> Finding:
     contraction, limit = row.prior_contraction, limits.min_contraction
     if contraction is None:
         return _no_prior(context, row, 2)
@@ -109,7 +107,9 @@ def prior_dominated(context: Context, row: ChannelRobustness, limits: Robustness
     return verdict(row.is_prior_dominated, message, remedy, contraction, limit)
 
 
-def data_evidence(context: Context, row: ChannelRobustness, limits: RobustnessLimits) -> Finding:
+def data_evidence(
+    context: RobustnessContext, row: ChannelRobustness, limits: RobustnessLimits
+) -> Finding:
     if row.prior_contraction is None or row.prior_draws < MIN_PRIOR_DRAWS:
         return _no_prior(context, row, MIN_PRIOR_DRAWS)
     remedy = f"The effect rests on its prior. {MORE_EVIDENCE} {WAIVE}"
@@ -138,9 +138,55 @@ def data_evidence(context: Context, row: ChannelRobustness, limits: RobustnessLi
     )
 
 
-@hookimpl
-def mmm_checks() -> list[Check]:
-    judges = (fragile, prior_dominated, data_evidence)
-    return [
-        Check(f"robustness.{judge.__name__}", partial(_each_channel, judge)) for judge in judges
-    ]
+def omitted(context: RobustnessContext) -> Iterator[Finding]:
+    layout, declared = context.trace.layout, context.policy.model
+    for channel in layout.channels:
+        if declared.channels and channel not in declared.channels:
+            yield Finding(
+                "unavailable",
+                f"The fit has this channel, and channels {DECLARE} leaves it out.",
+                "Add it there, or remove that list. To judge fewer channels, set channels in "
+                "[tool.mmm.robustness].",
+                channel,
+            )
+    for name in layout.find_other_media():
+        yield Finding(
+            "unavailable",
+            "The model holds these media apart from its channels, and they can't be judged.",
+            "Fit them as channels, or judge them yourself and waive this with that reason.",
+            name,
+        )
+    others = layout.other_coefficients
+    if strays := [c for c in others if layout.controls is not None and c not in layout.controls]:
+        remedy = f"Add it to channels or to controls {DECLARE}."
+        message = (
+            "It has a coefficient like a channel's, and is declared as neither channel nor control."
+        )
+        yield from (Finding("unavailable", message, remedy, name) for name in strays)
+    elif (
+        declared.n_controls is not None
+        and len(others) > declared.n_controls
+        and layout.controls is None
+    ):
+        yield Finding(
+            "unavailable",
+            f"n_controls is {declared.n_controls}, and {count(len(others), 'coefficient')} like a "
+            f"channel's belong to no declared channel: {listing(others, most=8)}.",
+            f"Add the media among them to channels, and list the others as controls {DECLARE}.",
+        )
+
+
+CHECKS = (
+    Check("robustness.fragile", partial(_each_channel, fragile), reads=("min_rv", "q")),
+    Check(
+        "robustness.prior_dominated",
+        partial(_each_channel, prior_dominated),
+        reads=("min_contraction",),
+    ),
+    Check(
+        "robustness.data_evidence",
+        partial(_each_channel, data_evidence),
+        reads=("min_rv", "q", "evidence_level"),
+    ),
+    Check("robustness.omitted", omitted, passes_silently=True),
+)

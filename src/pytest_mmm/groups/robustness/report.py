@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import NormalDist
@@ -11,13 +12,18 @@ import numpy as np
 
 from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.findings import Record
+from pytest_mmm.groups.robustness.limits import (
+    PRIOR_DOMINATED_CONTRACTION,
+    UNTRUSTED_RHAT,
+    RobustnessLimits,
+)
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Effect
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.convergence import MIN_DRAWS, Convergence
 from pytest_mmm.numerics.evidence import MIN_PRIOR_DRAWS, evidence_of_mean
 from pytest_mmm.numerics.sensitivity import partial_r2_from_t, robustness_value
-from pytest_mmm.policy.limits import PRIOR_DOMINATED_CONTRACTION, UNTRUSTED_RHAT, RobustnessLimits
+from pytest_mmm.numerics.two_samples import differ
 from pytest_mmm.policy.tables import Policy
 from pytest_mmm.text import count, number, suggest
 
@@ -38,6 +44,7 @@ class Measured:
     estimate: float = math.nan
     std_error: float = math.nan
     prior_draws: int = 0
+    prior_is_contradicted: bool = False
     prior_contraction: float | None = None
     prior_shift: float | None = None
     data_t_value: float | None = None
@@ -59,6 +66,7 @@ class ChannelRobustness(Record):
     robustness_value: float
     robustness_value_half: float
     prior_draws: int
+    prior_is_contradicted: bool
     prior_contraction: float | None
     prior_shift: float | None
     data_t_value: float | None
@@ -112,6 +120,21 @@ def effects(trace: Trace, per_geo: bool = False) -> tuple[dict[str, Effect], dic
     )
 
 
+def _prior_is_contradicted(trace: Trace, channel: str, per_geo: bool) -> bool:
+    """Whether prior draws that were given apart are not of the prior that the trace holds."""
+    layout, given = trace.layout, effects(trace, per_geo)[1].get(channel)
+    if layout.given_prior is None or given is None:
+        return False
+    owns = trace.memo.get(
+        ("own priors", per_geo), lambda: layout.effects(layout.own_prior, per_geo)
+    )
+    if (own := owns.get(channel)) is None:
+        return False
+    geos = [geo for geo in own.geos if per_geo and geo in given.geos]
+    pairs = [(own.draws, given.draws), *((own.geos[geo], given.geos[geo]) for geo in geos)]
+    return any(differ(*pair) for pair in pairs)
+
+
 def _distrust(draws: Array, convergence: np.void) -> str | None:
     if not convergence["is_finite"]:
         return "Some draws of the effect are NaN or infinite."
@@ -158,12 +181,13 @@ def _measure_one(effect: Effect, before: Effect | None, convergence: np.void) ->
     return replace(measured, data_t_value=evidence.t_value, one_sided=evidence.one_sided)
 
 
-def _measure(trace: Trace, channel: str, per_geo: bool) -> list[Measured]:
+def _measure_channel(trace: Trace, channel: str, per_geo: bool) -> list[Measured]:
     posterior, priors = effects(trace, per_geo)
     if channel not in posterior:
         hint = suggest(channel, posterior) or "Declare effect in [tool.mmm.model]."
         return [Measured(reason=f"The posterior has no effect for {channel!r}.", remedy=hint)]
-    effect, prior = posterior[channel], priors.get(channel)
+    is_contradicted = _prior_is_contradicted(trace, channel, per_geo)
+    effect, prior = posterior[channel], None if is_contradicted else priors.get(channel)
     parts: dict[str | None, tuple[Effect, Effect | None]] = {None: (effect, prior)}
     if per_geo and effect.geos:
         before = {
@@ -175,7 +199,7 @@ def _measure(trace: Trace, channel: str, per_geo: bool) -> list[Measured]:
     draws = np.stack([part.draws for part, _ in parts.values()], axis=2)
     convergence, _ = Convergence(*draws.shape[:2], mcse=False, rows=min(32, len(parts)))(draws)
     return [
-        replace(_measure_one(*pair, row), geo=geo)
+        replace(_measure_one(*pair, row), geo=geo, prior_is_contradicted=is_contradicted)
         for (geo, pair), row in zip(parts.items(), convergence, strict=True)
     ]
 
@@ -194,7 +218,7 @@ def _judge(
     data_p = data_rv = None
     if measured.data_t_value is not None:
         toward = measured.data_t_value * math.copysign(1, measured.estimate)
-        data_p = min(1, NormalDist().cdf(-toward) * (1 if measured.one_sided else 2))
+        data_p = min(1.0, NormalDist().cdf(-toward) * (1 if measured.one_sided else 2))
         data_rv = robustness_value(max(toward, 0), dof or 0, limits.q)
     contraction = measured.prior_contraction
     dominated = contraction is not None and limits.prior_dominated(contraction)
@@ -210,6 +234,7 @@ def _judge(
         robustness_value=rv,
         robustness_value_half=robustness_value(t, dof or 0, limits.q / 2),
         prior_draws=measured.prior_draws,
+        prior_is_contradicted=measured.prior_is_contradicted,
         prior_contraction=contraction,
         prior_shift=measured.prior_shift,
         data_t_value=measured.data_t_value,
@@ -233,8 +258,8 @@ def degrees_of_freedom(trace: Trace, geos: int = 1) -> int | None:
     return max(1, layout.n_obs // geos - len(layout.channels) - layout.n_controls - 1)
 
 
-def report(trace: Trace, policy: Policy) -> RobustnessReport:
-    layout, limits = trace.layout, policy.robustness
+def measure(trace: Trace, policy: Policy) -> RobustnessReport:
+    layout, limits = trace.layout, policy.of(RobustnessLimits)
     channels = tuple(dict.fromkeys(limits.channels or layout.channels))
     if not channels:
         raise MissingEvidence("The model has no channels.", "Declare channels in [tool.mmm.model].")
@@ -242,17 +267,30 @@ def report(trace: Trace, policy: Policy) -> RobustnessReport:
     rows: list[ChannelRobustness] = []
     for channel in channels:
         key = ("measured", channel, limits.per_geo)
-        parts = trace.memo.get(key, partial(_measure, trace, channel, limits.per_geo))
-        own = policy.for_channel(limits, channel)
+        parts = trace.memo.get(key, partial(_measure_channel, trace, channel, limits.per_geo))
+        own = policy.of(RobustnessLimits, channel)
         rows += [
             _judge(channel, part, degrees_of_freedom(trace, len(parts)), own) for part in parts
         ]
+    return _of_rows(rows, limits.q)
+
+
+def tally(dominated: int, unchecked: int) -> str:
+    if not (dominated or unchecked):
+        return ""
+    return f"Channels that are prior-dominated: {dominated}; that couldn't be checked: {unchecked}."
+
+
+def _of_rows(rows: Sequence[ChannelRobustness], q: float) -> RobustnessReport:
     dominated = len({row.channel for row in rows if row.is_prior_dominated})
     unchecked = len({r.channel for r in rows if r.prior_contraction is None or not r.is_assessable})
-    caveat = CAVEAT
-    if dominated or unchecked:
-        caveat += (
-            f" Channels that are prior-dominated: {dominated}; that couldn't be checked: "
-            f"{unchecked}."
-        )
-    return RobustnessReport(tuple(rows), rows[0].dof, limits.q, dominated, unchecked, caveat)
+    caveat = f"{CAVEAT} {tally(dominated, unchecked)}".strip()
+    return RobustnessReport(tuple(rows), rows[0].dof, q, dominated, unchecked, caveat)
+
+
+def merge(reports: Sequence[RobustnessReport]) -> RobustnessReport:
+    """The first, with the channels that only later tests judged."""
+    rows: dict[tuple[str, str | None], ChannelRobustness] = {}
+    for row in (row for report in reports for row in report.channels):
+        rows.setdefault((row.channel, row.geo), row)
+    return _of_rows(list(rows.values()), reports[0].q)

@@ -18,6 +18,7 @@ from pytest_mmm.io.opening import open_stored
 FACTS = "mmm_framework"
 RAW_MEDIA = "raw_media"
 TRACE_FILES = ("trace.nc.gz", "trace.nc")
+_SIBLINGS = ("scaling_params.json", "configs.json")
 _KEYS = ("channel_names", "control_names", "n_obs", "n_controls", "y_mean", "y_std")
 
 
@@ -34,7 +35,7 @@ def _from_folder(source: Stored) -> Fit | None:
     if not traces:
         cause = f"{source.label} is an mmm-framework folder with no trace."
         raise TraceError(cause, "Fit the model first, and save it with save_trace=True.")
-    for name in ("scaling_params.json", "configs.json"):
+    for name in _SIBLINGS:
         if (folder / name).is_file():
             facts |= read_json(folder / name, SAVE_AGAIN)
     with reading(source.label, "mmm-framework folder"):
@@ -44,8 +45,9 @@ def _from_folder(source: Stored) -> Fit | None:
         )
     path = traces[0] if source.path == folder else source.path
     label = f"{source.label}/{path.name}" if source.path == folder else source.label
+    files = (path, *(folder / name for name in ("metadata.json", *_SIBLINGS)))
     fit = open_stored(_Inner((path,), label, source.scratch))
-    return Fit(fit.groups, {**fit.attrs, FACTS: kept}, fit.close)
+    return Fit(fit.groups, {**fit.attrs, FACTS: kept}, fit.close, files)
 
 
 class _Inner(Stored):

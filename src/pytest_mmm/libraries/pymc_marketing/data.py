@@ -76,11 +76,13 @@ class TrainingData:
         """The target as it was given."""
         return self._first(self._stored, self._tabled, self._unscaled)
 
-    @staticmethod
-    def _first(*places: Callable[[], xr.DataArray | None]) -> xr.DataArray:
+    def _first(self, *places: Callable[[], xr.DataArray | None]) -> xr.DataArray:
         for place in places:
             if (found := place()) is not None and found.values.any():
                 return found.astype(float)
+        # Predictive sampling can zero the others, so only this one shows a target that is zero.
+        if (tabled := self._tabled()) is not None:
+            return tabled.astype(float)
         raise _missing("the target, in observed_data, constant_data and fit_data alike")
 
     def _unscaled(self) -> xr.DataArray | None:

@@ -17,7 +17,15 @@ from numpy.typing import NDArray
 
 from pytest_mmm.errors import TraceError
 from pytest_mmm.hooks import hookimpl
-from pytest_mmm.io.base import Fit, Scratch, Stored, first_bytes, reading, require_size
+from pytest_mmm.io.base import (
+    Fit,
+    Scratch,
+    Stored,
+    first_bytes,
+    reading,
+    require_open,
+    require_size,
+)
 from pytest_mmm.io.lazy import lazy_array
 from pytest_mmm.io.locations import Location
 from pytest_mmm.io.opening import open_fit
@@ -143,6 +151,7 @@ def _columns(table: h5py.Dataset, places: NDArray[Any], scratch: Scratch) -> Any
     """One variable's columns of the scratch table, which must last as long as they do."""
 
     def read(key: tuple[Any, ...], _: Scratch = scratch) -> Any:
+        require_open(table, "The trace")
         wanted = np.asarray(places[key[2:]])
         low, high = (wanted.min(), wanted.max()) if wanted.size else (0, 0)
         return table[*key[:2], low : high + 1].take(wanted - low, axis=-1)
@@ -191,7 +200,7 @@ def _read_run(chains: Sequence[Chain], label: str) -> Fit:
         "posterior": xr.Dataset(posterior, samples | labels, attrs),
         "sample_stats": xr.Dataset(statistics, samples),
     }
-    return Fit(groups, close=file.close)
+    return Fit(groups, close=file.close, files=tuple(chain.path for chain in chains))
 
 
 def _is_stan(path: Path) -> bool:

@@ -11,16 +11,21 @@ import pandas as pd
 
 from pytest_mmm.findings import Record
 from pytest_mmm.groups.design import report as design
+from pytest_mmm.groups.design.limits import DesignLimits
 from pytest_mmm.groups.mcmc import report as mcmc
+from pytest_mmm.groups.mcmc.limits import McmcLimits
 from pytest_mmm.groups.plausibility import report as plausibility
-from pytest_mmm.groups.predictive import report as predictive
-from pytest_mmm.groups.predictive.holdout import find as find_holdout
+from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
+from pytest_mmm.groups.predictive import holdout as holdouts
+from pytest_mmm.groups.predictive import scoring
+from pytest_mmm.groups.predictive.limits import PredictiveLimits
 from pytest_mmm.groups.robustness import report as robustness
+from pytest_mmm.groups.robustness.limits import RobustnessLimits
 from pytest_mmm.io.table import read_table
-from pytest_mmm.model import inputs
 from pytest_mmm.model.trace import load_trace
+from pytest_mmm.policy.limits import Limits
 from pytest_mmm.policy.parsing import PolicySource, overridden
-from pytest_mmm.policy.tables import Policy
+from pytest_mmm.policy.tables import GroupLimits, Policy
 
 
 def _frame(rows: Iterable[Record]) -> pd.DataFrame:
@@ -40,22 +45,25 @@ class Diagnostics:
     ) -> None:
         self.trace = load_trace(source, policy, prior=prior, data=data)
 
-    def _policy(self, group: str, limits: dict[str, Any]) -> Policy:
-        return overridden(self.trace.policy, group, limits, f"the {group} arguments")
+    def _policy(self, kind: type[Limits], limits: dict[str, Any]) -> Policy:
+        return overridden(self.trace.policy, kind, limits, "the arguments")
+
+    def _limits(self, kind: type[GroupLimits], limits: dict[str, Any]) -> GroupLimits:
+        return self._policy(kind, limits).of(kind)
 
     def mcmc_summary(self, **limits: Any) -> pd.DataFrame:
         """A row for each scalar of the posterior."""
-        return mcmc.summary(self.trace, self._policy("mcmc", limits).mcmc)
+        return mcmc.summary(self.trace, self._limits(McmcLimits, limits))
 
     def mcmc_report(self, **limits: Any) -> mcmc.McmcReport:
-        return mcmc.report(self.trace, self._policy("mcmc", limits).mcmc)
+        return mcmc.measure(self.trace, self._limits(McmcLimits, limits))
 
     def robustness_summary(self, **limits: Any) -> pd.DataFrame:
         """A row for each channel, or for each channel and geo."""
         return _frame(self.robustness_report(**limits).channels)
 
     def robustness_report(self, **limits: Any) -> robustness.RobustnessReport:
-        return robustness.report(self.trace, self._policy("robustness", limits))
+        return robustness.measure(self.trace, self._policy(RobustnessLimits, limits))
 
     def design_summary(
         self, X: object = None, variables: Sequence[str] | None = None, **limits: Any
@@ -69,23 +77,19 @@ class Diagnostics:
     def design_report(
         self, X: object = None, variables: Sequence[str] | None = None, **limits: Any
     ) -> design.DesignReport:
-        policy = self._policy(
-            "design", limits if variables is None else limits | {"variables": variables}
-        )
-        table = None if X is None else read_table(X, policy.table)
-        return design.report(
-            inputs.chosen(self.trace.layout, policy.design.variables, table), policy.design
-        )
+        given = limits if variables is None else limits | {"variables": variables}
+        table = None if X is None else read_table(X, self.trace.policy.table)
+        return design.measure(self.trace, self._limits(DesignLimits, given), table)
 
     def _scored(
         self, original_scale: bool, levels: Sequence[float], holdout: object, limits: dict[str, Any]
-    ) -> predictive.Scored:
-        declared = self._policy("predictive", limits).predictive.holdout
+    ) -> scoring.Scored:
+        declared = self._limits(PredictiveLimits, limits).holdout
         if holdout is None or holdout is False:
-            return predictive.scored(self.trace, original_scale, levels)
+            return scoring.scored(self.trace, original_scale, levels)
         source = os.fspath(holdout) if isinstance(holdout, os.PathLike) else holdout
-        paired = find_holdout(self.trace, declared if holdout is True else source)
-        return predictive.scored_pair(paired, original_scale, levels)
+        with holdouts.opened(self.trace, declared if holdout is True else source) as paired:
+            return scoring.scored_pair(paired, original_scale, levels)
 
     def predictive_summary(
         self,
@@ -99,8 +103,8 @@ class Diagnostics:
         `holdout` scores other data: a path, a (predictions, observations) pair, or True for
         the policy's or the trace's own.
         """
-        levels = predictive.coverage_levels(coverage)
-        return predictive.summary(self._scored(original_scale, levels, holdout, limits), levels)
+        levels = scoring.coverage_levels(coverage)
+        return scoring.summary(self._scored(original_scale, levels, holdout, limits), levels)
 
     def predictive_report(
         self,
@@ -108,18 +112,19 @@ class Diagnostics:
         coverage: float | Sequence[float] | None = None,
         holdout: object = None,
         **limits: Any,
-    ) -> predictive.PredictiveReport:
-        levels = predictive.coverage_levels(coverage)
-        return predictive.report(self._scored(original_scale, levels, holdout, limits))
+    ) -> scoring.PredictiveReport:
+        levels = scoring.coverage_levels(coverage)
+        return scoring.report(self._scored(original_scale, levels, holdout, limits))
 
     def roi_summary(self, **limits: Any) -> pd.DataFrame:
         """A row for each channel: spend, and contribution and ROI with 90% intervals."""
         return _frame(self.roi_report(**limits).channels)
 
     def roi_report(self, **limits: Any) -> plausibility.RoiReport:
-        return plausibility.report(self.trace, self._policy("plausibility", limits))
+        return plausibility.measure(self.trace, self._policy(PlausibilityLimits, limits))
 
     def close(self) -> None:
+        """Close the files that this opened. A `Trace` that it was given stays open."""
         self.trace.close()
 
     def __enter__(self) -> Diagnostics:

@@ -1,0 +1,55 @@
+"""The Python front end."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from pathlib import Path
+
+from pytest_mmm.engine.gate import Gate
+from pytest_mmm.engine.policies import Policies
+from pytest_mmm.model.trace import Trace
+from pytest_mmm.policy.parsing import PolicySource
+from pytest_mmm.results import GateResult
+
+
+def run_gate(
+    source: object,
+    policy: PolicySource = None,
+    *,
+    prior: object = None,
+    data: object = None,
+    baseline: object = None,
+    update_baseline: bool = False,
+    pictures: bool = False,
+) -> GateResult:
+    """The built-in gate, without pytest.
+
+    Args:
+        source: A fit, as `load_trace` takes it; or a glob or a list of paths, for a fleet.
+        policy: A TOML file's path, a dictionary or a `Policy`. With None, the defaults hold.
+        prior: Prior draws saved apart from the fit.
+        data: A table of the model's inputs.
+        baseline: The accepted model: a `.json` file, a folder, a path with `{name}`, or a fit.
+        update_baseline: Write the baseline, if the run passes, instead of comparing with it.
+        pictures: Keep what the HTML report draws.
+
+    Raises:
+        TraceError: Where the only fit can't be opened. In a fleet, that is a blocking finding.
+    """
+    policies = Policies(source.policy if isinstance(source, Trace) and policy is None else policy)
+    gate = Gate(
+        policies,
+        prior=prior,
+        data=data,
+        baseline=baseline,
+        update_baseline=update_baseline,
+        pictures=pictures,
+    )
+    with closing(gate):
+        name = source.name if isinstance(source, Trace) else "fit"
+        targets = gate.traces.of(source, policies.main, Path.cwd(), name)
+        if len(targets) == 1:
+            gate.traces.load(targets[0])
+        rules = gate.rules(policies.main)
+        tasks = [gate.assign(target, rule, "run_gate") for target in targets for rule in rules]
+        return gate.conclude([gate.judge(task) for task in tasks])

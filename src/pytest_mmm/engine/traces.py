@@ -1,0 +1,158 @@
+"""The run's traces: what each is called, which policy governs it, and loading each once."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pytest_mmm.engine.policies import Home, Policies
+from pytest_mmm.engine.sharing import compute_once
+from pytest_mmm.errors import PolicyError, TraceError
+from pytest_mmm.files import anchored
+from pytest_mmm.io.locations import Location, distinct_names, locate
+from pytest_mmm.model.memo import Memo
+from pytest_mmm.model.trace import Trace, identify, load_trace
+from pytest_mmm.results import TraceInfo
+
+
+@dataclass(frozen=True)
+class Target:
+    """A Location or a user's object, under the name that reports and test ids give it."""
+
+    source: object = field(compare=False)
+    name: str
+    home: Home
+    own_name: str = field(compare=False)
+    """Its name among its own policy's traces, which is the same from wherever the run starts."""
+    has_siblings: bool = field(default=False, compare=False)
+    is_globbed: bool = field(default=False, compare=False)
+    absence: TraceError | None = field(default=None, compare=False)
+    """Why its pattern names no trace."""
+
+    @property
+    def info(self) -> TraceInfo:
+        label = "not yet known" if self.source is None else identify(self.source).source
+        return TraceInfo(self.name, label)
+
+    @property
+    def exists(self) -> bool:
+        return self.absence is None and (
+            not isinstance(self.source, Location) or self.source.exists
+        )
+
+    def require_exists(self) -> None:
+        if self.absence:
+            raise self.absence
+        if isinstance(self.source, Location):
+            self.source.require_exists()
+
+
+def _listed(source: object) -> Sequence[Any]:
+    return source if isinstance(source, list | tuple) else [source]
+
+
+def is_paths(source: object) -> bool:
+    return all(isinstance(one, str | os.PathLike) for one in _listed(source))
+
+
+class _Names:
+    """Gives each key a name that no other has, and keeps to it."""
+
+    def __init__(self) -> None:
+        self._given: dict[Hashable, str] = {}
+
+    def claim(self, key: Hashable, *choices: str) -> str:
+        if key not in self._given:
+            taken = set(self._given.values())
+            last_resort = f"{choices[-1]}-{len(taken) + 1}"
+            self._given[key] = next((name for name in choices if name not in taken), last_resort)
+        return self._given[key]
+
+
+class Traces:
+    def __init__(
+        self, policies: Policies, prior: object, data: object, shared_folder: Path | None
+    ) -> None:
+        self._policies, self._prior, self._data = policies, prior, data
+        self._shared_folder = shared_folder
+        self._names, self._own_names = _Names(), dict[Home, _Names]()
+        self._loaded, self._opened = Memo(), ExitStack()
+        self.loaded: list[Trace] = []
+        # An object is known by its id, which is its own only while it lives.
+        self._kept: list[object] = []
+
+    def named(self, source: object, home: Home, key: Hashable, *names: str) -> Target:
+        """An object in memory or, with None, one that is yet to be made."""
+        name = self._names.claim(key, *names)
+        return Target(source, name, home, name)
+
+    def of(self, source: object, home: Home, folder: Path, name: str) -> list[Target]:
+        """`source` is paths and globs, which are relative to `folder`, or one object."""
+        if not is_paths(source):
+            return [Target(source, name, home, name)]
+        if not _listed(source):
+            raise PolicyError("The list of traces is empty.", "Name at least one.")
+        return self._located([os.fspath(path) for path in _listed(source)], home, folder)
+
+    def declared(self, home: Home) -> list[Target]:
+        return self._located(home.policy.trace or (), home, Path.cwd(), is_declared=True)
+
+    def _located(
+        self, patterns: Sequence[str], home: Home, folder: Path, *, is_declared: bool = False
+    ) -> list[Target]:
+        found: dict[Location, dict[str, Any]] = {}
+        for pattern in patterns:
+            if not pattern:
+                raise PolicyError("A trace's path is empty.", "Is a variable in the command unset?")
+            path = anchored(pattern, folder)
+            try:
+                for location in locate(path):
+                    is_literal = location.parts[0] in (path, os.path.abspath(path))  # noqa: PTH100
+                    found[location] = {"is_globbed": not is_literal and len(location.parts) == 1}
+            except TraceError as absence:
+                found[Location((path,))] = {"absence": absence}
+        homes = {at: self._policies.governing(at, home, is_declared=is_declared) for at in found}
+        names, own_names = distinct_names(list(found)), dict[Location, str]()
+        for governor in dict.fromkeys(homes.values()):
+            own_names |= distinct_names([at for at in found if homes[at] == governor])
+        package = home.folder if is_declared and home != self._policies.main else None
+        prefix, sizes = f"{package.name}/" if package else "", Counter(homes.values())
+        return [
+            Target(
+                at,
+                self._names.claim((at, homes[at]), prefix + names[at], at.label),
+                homes[at],
+                self._own_names.setdefault(homes[at], _Names()).claim(at, own_names[at], at.label),
+                has_siblings=sizes[homes[at]] > 1,
+                **facts,
+            )
+            for at, facts in found.items()
+        ]
+
+    def load(self, target: Target) -> Trace:
+        source = target.source
+
+        def load() -> Trace:
+            target.require_exists()
+            self._kept.append(source)
+            trace = load_trace(source, target.home.policy, prior=self._prior, data=self._data)
+            self.loaded.append(self._opened.enter_context(trace))
+            if self._shared_folder and isinstance(source, Location):
+                # The stamps keep one process from using another's results for an older file.
+                identity = (source.parts, target.home.id, tuple(sorted(trace.stamps.values())))
+                trace.memo.share = partial(compute_once, self._shared_folder, identity)
+            return trace
+
+        key = (source if isinstance(source, Location) else id(source), target.home)
+        loan = self._loaded.get(key, load).lent()
+        loan.name = target.name
+        return loan
+
+    def close(self) -> None:
+        self._opened.close()

@@ -1,0 +1,114 @@
+"""Puts the outcomes together, trace by trace."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_mmm import registry
+from pytest_mmm.engine import waivers
+from pytest_mmm.engine.ledger import Ledger
+from pytest_mmm.engine.policies import Home, Policies
+from pytest_mmm.files import shorten
+from pytest_mmm.findings import Finding
+from pytest_mmm.groups import ENFORCED_BY_DEFAULT
+from pytest_mmm.results import GateResult, Outcome, TraceResult
+from pytest_mmm.text import suggest
+from pytest_mmm.views import View
+
+
+def shown(name: str, outcomes: Sequence[Outcome]) -> tuple[Any, View]:
+    """One group's report and view, from all of its outcomes on a trace."""
+    # Under xdist, a group from a conftest in a subfolder is known only to the workers.
+    group, view = registry.groups().get(name), View()
+    reports = [outcome.report for outcome in outcomes if outcome.report is not None]
+    report = next(iter(reports), None)
+    if group and group.report and isinstance(report, group.report):
+        report = group.merge(reports)
+        view = group.view(report, [f for outcome in outcomes for f in outcome.findings])
+    sections = (*view.sections, *outcomes[0].pictures)
+    return report, replace(view, sections=sections, phase=(group and group.phase) or name)
+
+
+def _trace_result(outcomes: Sequence[Outcome], home: Home, is_complete: bool) -> TraceResult:
+    known = list(registry.groups())
+    by_group: dict[str, list[Outcome]] = {name: [] for name in known}
+    for outcome in outcomes:
+        by_group.setdefault(outcome.group, []).append(outcome)
+    parts = {name: shown(name, found) for name, found in by_group.items() if found}
+    assumed = sorted({text for outcome in outcomes for text in outcome.trace.assumptions})
+    expected = dict.fromkeys((*ENFORCED_BY_DEFAULT, *(home.policy.enforce or ())))
+    checked = {outcome.group for outcome in outcomes if outcome.enforced}
+    findings = (f for found in by_group.values() for outcome in found for f in outcome.findings)
+    return TraceResult(
+        info=replace(outcomes[0].trace, assumptions=tuple(assumed)),
+        findings=tuple(dict.fromkeys(findings)),
+        reports={name: report for name, (report, _) in parts.items() if report is not None},
+        policy=home.label,
+        unchecked=()
+        if outcomes[0].is_unreadable
+        else tuple(g for g in expected if g not in checked),
+        is_complete=is_complete,
+        views={name: view for name, (_, view) in parts.items()},
+    )
+
+
+def _traces(outcomes: Sequence[Outcome], ledger: Ledger, policies: Policies) -> list[TraceResult]:
+    by_trace: dict[str, list[Outcome]] = {}
+    # A fit that a fixture gives is expected under one name, and may turn out to have others.
+    became: dict[str, set[str]] = {}
+    for outcome in outcomes:
+        by_trace.setdefault(outcome.trace.name, []).append(outcome)
+        if duty := ledger.duties.get(outcome.duty):
+            became.setdefault(duty.trace.name, set()).add(outcome.trace.name)
+    undone = {duty.trace.name: duty for duty in ledger.undone(outcomes)}
+    short = {name for expected in undone for name in became.get(expected, [expected])}
+    results = [
+        _trace_result(found, policies.by_id(found[0].policy), name not in short)
+        for name, found in by_trace.items()
+    ]
+    return results + [
+        TraceResult(duty.trace, (), {}, policies.by_id(duty.policy).label, is_complete=False)
+        for name, duty in undone.items()
+        if name not in became and name not in by_trace
+    ]
+
+
+def _stray_channels(home: Home, outcomes: Sequence[Outcome]) -> Iterator[str]:
+    channels = list(dict.fromkeys(name for outcome in outcomes for name in outcome.channels or ()))
+    for name in home.policy.channels:
+        if channels and name not in channels:
+            hint = suggest(name, channels)
+            yield f"The policy sets limits for {name!r}, which is not a channel. {hint}"
+
+
+def assemble(
+    outcomes: Sequence[Outcome], ledger: Ledger, policies: Policies, faults: Sequence[str]
+) -> GateResult:
+    traces, notices = _traces(outcomes, ledger, policies), list(ledger.notices)
+    strays: list[str] = []
+    homes = [policies.by_id(key) for key in dict.fromkeys(outcome.policy for outcome in outcomes)]
+    gaps = (*ledger.unexcused(outcomes), *ledger.excused)
+    for home in homes:
+        own = [outcome for outcome in outcomes if outcome.policy == home.id]
+        notices += waivers.notices(home.policy.waivers, own)
+        strays += _stray_channels(home, own)
+    # A channel may belong to a trace that was left out, and then nothing passes anyway.
+    faults = (*faults, *(() if gaps else strays))
+    label = ", ".join(home.label for home in homes) or policies.main.label
+    return GateResult(tuple(traces), label, faults, gaps, tuple(notices))
+
+
+def with_fate(outcome: Outcome, is_written: bool) -> Outcome:
+    """Says what became of the outcome's baseline."""
+    if outcome.draft is None:
+        return outcome
+    path, (ready,) = shorten(Path(outcome.draft.path)), outcome.findings
+    if is_written:
+        told: Finding = replace(ready, message=f"Wrote the baseline {path}. Commit it.")
+    else:
+        message = f"The baseline {path} was not written, because the run didn't pass."
+        told = replace(ready, status="skipped", message=message)
+    return replace(outcome, findings=(told,))

@@ -1,0 +1,30 @@
+"""The limits of `[tool.mmm.mcmc]`, and their comparisons."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from pytest_mmm.policy.limits import LARGE, Limits, Names, NonNegative
+
+
+class McmcLimits(Limits, frozen=True):
+    rhat_threshold: Annotated[float, Meta(ge=1, le=LARGE)] = 1.01
+    ess_threshold: NonNegative = 400
+    max_divergences: Annotated[int, Meta(ge=0)] = 0
+    min_bfmi: NonNegative = 0.3
+    var_names: Names | None = None
+
+    def high_rhat(self, rhat: Any) -> Any:
+        return np.logical_not(rhat < self.rhat_threshold)
+
+    def low_ess(self, ess: Any) -> Any:
+        return np.logical_not(ess > self.ess_threshold)
+
+    def low_bfmi(self, bfmi: float) -> bool:
+        return not bfmi >= self.min_bfmi
+
+    def too_divergent(self, divergences: int) -> bool:
+        return divergences > self.max_divergences

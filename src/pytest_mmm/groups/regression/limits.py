@@ -1,0 +1,24 @@
+"""The limits of `[tool.mmm.regression]`, and their comparisons."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from pytest_mmm.policy.limits import Limits, NonNegative
+
+
+class RegressionLimits(Limits, frozen=True):
+    BY_CHANNEL: ClassVar = ("tolerance", "max_widening")
+
+    tolerance: NonNegative = 0.10
+    max_widening: NonNegative = 0.5
+    score_tolerance: NonNegative = 0.10
+
+    def moved(self, change: float) -> bool:
+        return not abs(change) <= self.tolerance
+
+    def widened(self, widening: float) -> bool:
+        return not widening <= self.max_widening
+
+    def worsened(self, change: float) -> bool:
+        return not change <= self.score_tolerance

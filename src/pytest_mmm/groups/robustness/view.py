@@ -1,0 +1,142 @@
+"""The table of effects, their robustness values, and each prior against its posterior."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pytest_mmm.findings import Finding, worst
+from pytest_mmm.groups.robustness.checks import RobustnessContext
+from pytest_mmm.groups.robustness.report import (
+    CAVEAT,
+    ChannelRobustness,
+    RobustnessReport,
+    effects,
+    tally,
+)
+from pytest_mmm.numerics import Array
+from pytest_mmm.text import listing, number
+from pytest_mmm.views import (
+    MAX_PLOTTED_ROWS,
+    Bars,
+    Columns,
+    Contours,
+    Histograms,
+    Section,
+    View,
+    figures_of,
+)
+
+MAX_PRIORS = 12
+BINS = 40
+# The quantiles that a histogram spans. A vague prior's far tail would flatten the picture.
+POSTERIOR_SPAN, PRIOR_SPAN = (0.002, 0.998), (0.002, 0.9)
+GRID_POINTS = 60
+_PROPERTIES = ("robustness_value", "prior_contraction", "data_t_value")
+_VALUES_GUIDE = (
+    "How much of the unexplained variance in both spend and target a hidden confounder would need "
+    "to erase the effect. Red bars are channels that did not pass."
+)
+_PRIORS_GUIDE = (
+    "The data should leave the posterior much narrower than the prior. Each is scaled to its peak, "
+    "and the weakest come first."
+)
+
+
+def _label(row: ChannelRobustness) -> str:
+    return f"{row.channel} ({row.geo})" if row.geo else row.channel
+
+
+def _columns(rows: Sequence[ChannelRobustness]) -> Columns:
+    """Each channel's weakest geo stands for it."""
+    weakest = {row.channel: row for row in rows}
+    weakest |= {
+        r.channel: r for r in sorted(rows, key=lambda r: -np.nan_to_num(r.robustness_value))
+    }
+    cells = {
+        channel: {
+            "effect": number(row.estimate),
+            "t": number(row.t_value),
+            "RV": number(row.robustness_value, row.fragile_threshold),
+            "contraction": number(row.prior_contraction, row.prior_dominated_threshold),
+            "data t": number(row.data_t_value),
+        }
+        for channel, row in weakest.items()
+    }
+    judged = listing(list(dict.fromkeys(row.effect for row in rows if row.effect)))
+    labels = {channel: _label(row) for channel, row in weakest.items()}
+    return Columns("Channels", cells, f" (effect: {judged})" if judged else "", labels)
+
+
+def _bars(rows: Sequence[ChannelRobustness], findings: Sequence[Finding]) -> Bars:
+    return Bars(
+        "Robustness values against their limit",
+        "robustness value",
+        [_label(row) for row in rows],
+        [row.robustness_value for row in rows],
+        [worst(f for f in findings if f.subject == row.channel) != "pass" for row in rows],
+        [row.fragile_threshold for row in rows],
+        "data alone",
+        [math.nan if r.prior_contraction is None else r.data_robustness_value or 0 for r in rows],
+    )
+
+
+def _contours(row: ChannelRobustness) -> Contours:
+    """Cinelli and Hazlett's bias formula, as the share of the effect that would be left."""
+    rv, limit = row.robustness_value, row.fragile_threshold
+    grid = np.linspace(0, min(0.99, max(1.5 * rv, 2 * limit, 0.05)), GRID_POINTS)
+    spend, target = np.meshgrid(grid, grid)
+    left = 1 - np.sqrt(target * spend / (1 - spend) * (row.dof or 0)) / abs(row.t_value)
+    return Contours(
+        f"Share of the effect left after confounding, for {row.channel}, the weakest",
+        ("confounder's share of spend's variance", "of the target's"),
+        grid.tolist(),
+        left.tolist(),
+        levels=[-1, 0, 0.25, 0.5, 0.75],
+        alarming_level=0,
+        points={"robustness value": rv, "limit": limit},
+    )
+
+
+def view(report: RobustnessReport, findings: Sequence[Finding]) -> View:
+    known = (row for row in report.channels if row.robustness_value > 0)
+    weakest = sorted(known, key=lambda row: row.robustness_value)[:MAX_PLOTTED_ROWS]
+    figures = (_bars(weakest, findings), _contours(weakest[0])) if weakest else ()
+    properties = figures_of(report, "dof", "caveat")
+    for row in report.channels:
+        subject = f"{row.channel}/{row.geo}" if row.geo else row.channel
+        properties |= figures_of(row, *_PROPERTIES, subject=subject)
+    counts = tally(report.num_prior_dominated, report.num_unchecked)
+    return View(
+        notes=(counts,) if counts else (),
+        caveat=CAVEAT,
+        tables=(_columns(report.channels),),
+        sections=(Section("Robustness", _VALUES_GUIDE, figures),),
+        properties=properties,
+    )
+
+
+def _histogram(draws: Array, span: tuple[float, float]) -> tuple[list[float], list[float]] | None:
+    finite = draws[np.isfinite(draws)]
+    if finite.size < 2:
+        return None
+    low, high = np.quantile(finite, span)
+    if math.isclose(low, high):
+        return None
+    heights, edges = np.histogram(finite, BINS, (low, high))
+    return (heights / heights.max()).tolist(), edges.tolist()
+
+
+def pictures(context: RobustnessContext) -> Iterator[Section]:
+    posterior, priors = effects(context.trace)
+    weakest_first = sorted(context.report.channels, key=lambda row: row.data_robustness_value or 0)
+    channels = [c for c in dict.fromkeys(row.channel for row in weakest_first) if c in posterior]
+    figures = []
+    for channel in channels[:MAX_PRIORS]:
+        before = _histogram(priors[channel].draws, PRIOR_SPAN) if channel in priors else None
+        if after := _histogram(posterior[channel].draws, POSTERIOR_SPAN):
+            series = {"prior": before, "posterior": after} if before else {"posterior": after}
+            figures.append(Histograms(channel, posterior[channel].name, series))
+    yield Section("Prior against posterior", _PRIORS_GUIDE, tuple(figures))
