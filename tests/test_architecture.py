@@ -1,7 +1,12 @@
+import re
 import subprocess
 import sys
 
 from synthetic import ROOT
+
+from pytest_mmm.groups import BUILT_IN
+
+SOURCE = ROOT / "src" / "pytest_mmm"
 
 
 def test_imports_flow_one_way():
@@ -12,3 +17,19 @@ def test_imports_flow_one_way():
         [sys.executable, "-c", lint], cwd=ROOT, capture_output=True, encoding="utf-8"
     )
     assert done.returncode == 0, done.stdout
+
+
+def naming(pattern, *folders, besides=()):
+    files = (path for folder in folders for path in (SOURCE / folder).rglob("*.py"))
+    kept = (path for path in files if not set(path.parts) & set(besides))
+    return [path.name for path in kept if re.search(pattern, path.read_text("utf-8"))]
+
+
+def test_only_the_libraries_know_their_names():
+    names = r"(?i)meridian|pymc|numpyro|nutpie|\bstan\b|cmdstan|mmm.framework|y_rep|target_data"
+    assert naming(names, ".", besides=["libraries", "numerics"]) == []
+
+
+def test_the_engine_reporters_and_plugin_name_no_group():
+    names = "|".join(BUILT_IN)
+    assert naming(rf"[\"'.]({names})[\"'. ]", "engine", "reporters", "plugin") == []

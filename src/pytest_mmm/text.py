@@ -30,7 +30,8 @@ def percent(share: float | None, limit: float | None = None, *, signed: bool = F
     if abs(share) < 5e-5 and limit != 0:
         return "0%"
     bound = None if limit is None else math.copysign(round(100 * limit, 12), share)
-    return f"{'+' * (signed and share > 0)}{number(round(100 * share, 12), bound, digits=2)}%"
+    sign = "+" if signed and share > 0 else ""
+    return f"{sign}{number(round(100 * share, 12), bound, digits=2)}%"
 
 
 def count(amount: int, singular: str, plural: str | None = None) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pytest_mmm.errors import MmmError, PolicyError
 from pytest_mmm.files import anchored, is_remote, shorten
-from pytest_mmm.groups.base import Baseline
+from pytest_mmm.groups.base import BaselineSource
 from pytest_mmm.io.opening import UnknownFormat, open_fit
 from pytest_mmm.outputs import BASELINE, is_ours
 
@@ -54,16 +54,16 @@ class Baselines:
             return str(path.with_suffix(f".{NAME}{path.suffix}"))
         return str(path if self._is_trace(path) else path / f"{NAME}.json")
 
-    def of(self, given: object, name: str, several: bool) -> Baseline:
+    def of(self, given: object, name: str, several: bool) -> BaselineSource:
         if (template := self.template(given, several)) is None:
-            return Baseline(fit=given, update=self._update)
+            return BaselineSource(fit=given, update=self._update)
         path = template.replace(NAME, re.sub(r'[\\:*?"<>|]', "_", name).replace("/", "--"))
         if _is_snapshot(path):
-            return Baseline(path=Path(path), update=self._update)
-        return Baseline(fit=path, update=self._update)
+            return BaselineSource(path=Path(path), update=self._update)
+        return BaselineSource(fit=path, update=self._update)
 
 
-def require_snapshot(baseline: Baseline) -> Path:
+def require_snapshot(baseline: BaselineSource) -> Path:
     if baseline.path is None:
         what = shorten(Path(baseline.fit)) if isinstance(baseline.fit, str) else "a fit"
         cause = f"A baseline is written only as a .json file, so this won't overwrite {what}."

@@ -14,7 +14,7 @@ from pytest_mmm.engine.ledger import Duty, Ledger
 from pytest_mmm.engine.policies import Home, Policies
 from pytest_mmm.engine.traces import Target, Traces
 from pytest_mmm.errors import MmmError, PolicyError, describe, quietly
-from pytest_mmm.groups.base import Baseline
+from pytest_mmm.groups.base import BaselineSource
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.outputs import BASELINE, Output, OutputError, write_together
 from pytest_mmm.policy.tables import Policy
@@ -64,7 +64,7 @@ class Gate:
     def _given_baseline(self, home: Home) -> object:
         return home.policy.baseline if self._baseline is None else self._baseline
 
-    def baseline_to_update(self, home: Home) -> Baseline | None:
+    def baseline_to_update(self, home: Home) -> BaselineSource | None:
         if not self.is_updating:
             return None
         if (given := self._given_baseline(home)) is None:
@@ -106,14 +106,22 @@ class Gate:
             ]
         return self._peers[home]
 
-    def _is_one_of_several(self, target: Target) -> bool:
-        return target.has_siblings or len(self._sharing_a_baseline(target.home)) > 1
+    def _name_of_baseline(self, target: Target) -> str:
+        is_private = all(peer.home == target.home for peer in self._sharing_a_baseline(target.home))
+        return target.own_name if is_private else target.name
 
-    def _baseline_of(self, target: Target) -> Baseline | None:
+    def _is_one_of_several(self, target: Target) -> bool:
+        if target.has_siblings or len(self._sharing_a_baseline(target.home)) > 1:
+            return True
+        # The last of a fleet still has the baseline that it had among the others.
+        given, name = self._given_baseline(target.home), self._name_of_baseline(target)
+        own = self._baselines.of(given, name, several=True).path if target.is_globbed else None
+        return own is not None and own.exists()
+
+    def _baseline_of(self, target: Target) -> BaselineSource | None:
         if (given := self._given_baseline(target.home)) is None:
             return None
-        is_private = all(peer.home == target.home for peer in self._sharing_a_baseline(target.home))
-        name = target.own_name if is_private else target.name
+        name = self._name_of_baseline(target)
         return self._baselines.of(given, name, self._is_one_of_several(target))
 
     def _prepare(self, trace: Trace, target: Target, group: str) -> None:

@@ -14,7 +14,7 @@ from pytest_mmm.engine.baselines import require_snapshot
 from pytest_mmm.engine.enforcement import Rule, demand
 from pytest_mmm.errors import MmmError, quietly
 from pytest_mmm.findings import Finding
-from pytest_mmm.groups.base import Baseline, Check, Context
+from pytest_mmm.groups.base import BaselineSource, Check, Context
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.outputs import BASELINE, require_replaceable
 from pytest_mmm.results import UNREADABLE, Draft, Outcome, TraceInfo
@@ -35,7 +35,7 @@ def _channels(trace: Trace) -> tuple[str, ...] | None:
 
 
 def _context(
-    trace: Trace, group: str, baseline: Baseline | None, trace_names: Collection[str]
+    trace: Trace, group: str, baseline: BaselineSource | None, trace_names: Collection[str]
 ) -> Context[Any, Any]:
     def judge(other: Trace, name: str) -> Sequence[Finding]:
         return run_group(
@@ -84,7 +84,7 @@ def _pictures(context: Context[Any, Any]) -> tuple[Section, ...]:
 def run_group(
     trace: Trace,
     rule: Rule,
-    baseline: Baseline | None = None,
+    baseline: BaselineSource | None = None,
     *,
     trace_names: Collection[str],
     pictures: bool = False,

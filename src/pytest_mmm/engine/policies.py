@@ -44,10 +44,11 @@ class Policies:
         options: Mapping[str, str] | None = None,
     ) -> None:
         self._options, self._searches = options or {}, given is None and bool(pointed)
-        label = "defaults" if given in (None, Policy()) else "given in code"
+        policy = load_policy(given)
+        label = "defaults" if policy == Policy() else "given in code"
         if isinstance(given, str | os.PathLike):
             label = shorten(Path(given))
-        self._homes = {"": Home(structs.replace(load_policy(given), **self._options), label)}
+        self._homes = {"": Home(structs.replace(policy, **self._options), label)}
         homes = (self.near(place) for place in pointed)
         self.pointed = list(dict.fromkeys(home for home in homes if home.folder))
         if len(self.pointed) > 1:

@@ -27,7 +27,7 @@ MARKER_PREFIX = "mmm_"
 
 
 @dataclass(frozen=True)
-class Baseline:
+class BaselineSource:
     """The accepted model: a snapshot's `path`, or else a `fit`. `update` asks to write it."""
 
     path: Path | None = None
@@ -43,7 +43,7 @@ class Context(Generic[GroupLimits, Report]):
     trace: Trace
     policy: Policy
     diagnostics: Diagnostics
-    baseline: Baseline | None
+    baseline: BaselineSource | None
     judge: Callable[[Trace, str], Sequence[Finding]]
     """The findings of another group, enforced under the same policy."""
     memo: Memo = field(default_factory=Memo)

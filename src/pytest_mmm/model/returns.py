@@ -80,3 +80,10 @@ def roi_draws(trace: Trace, channel: str, window: Window = WHOLE) -> Array:
     if not np.isfinite(totals[channel]).all():
         raise EvidenceError("Its contribution is NaN or infinite in some draws.", "See mcmc.draws.")
     return np.asarray(totals[channel] / total)
+
+
+def why_no_roi(trace: Trace, channel: str) -> EvidenceError | None:
+    found = trace.memo.attempt(("ROI", channel), lambda: roi_draws(trace, channel))
+    if isinstance(found, Exception) and not isinstance(found, EvidenceError):
+        raise found
+    return found if isinstance(found, EvidenceError) else None

@@ -32,8 +32,10 @@ _COLOURS = {
 
 
 def take_report(run: Run, report: Any) -> None:
-    found = [xdist.unpacked_outcome(fields) for fields in report.mmm_outcomes]
-    run.outcomes[report.mmm_position, report.nodeid] = found
+    key = (report.mmm_position, report.nodeid)
+    # With --dist=each a test runs on every worker, and a pass on one must not hide a failure.
+    if key not in run.outcomes or report.failed:
+        run.outcomes[key] = [xdist.unpacked_outcome(fields) for fields in report.mmm_outcomes]
 
 
 def take_ledger(run: Run, fields: object) -> None:

@@ -135,8 +135,7 @@ class Gating:
                 report.longrepr.reprcrash.message = str(call.excinfo.value).partition("\n")[0]
         if call.when == "call" and OUTCOMES in item.stash:
             position, outcomes = item.stash.get(POSITION, 0), item.stash[OUTCOMES]
-            if xdist.is_worker(item.config):
-                report.mmm_position, report.mmm_outcomes = position, xdist.packed(outcomes)
-            else:
-                self._run.outcomes[position, item.nodeid] = outcomes
+            self._run.outcomes[position, item.nodeid] = outcomes
+            # For the process that concludes, where this is a worker or a fork.
+            report.mmm_position, report.mmm_outcomes = position, xdist.packed(outcomes)
         return report

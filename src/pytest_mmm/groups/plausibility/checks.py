@@ -13,13 +13,13 @@ from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.plausibility import report as plausibility
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
-from pytest_mmm.model.returns import priced_channels, roi_draws
+from pytest_mmm.model.returns import priced_channels, roi_draws, why_no_roi
 from pytest_mmm.policy.tables import Experiment
 from pytest_mmm.text import number, percent, suggest
 
 PlausibilityContext = Context[PlausibilityLimits, plausibility.RoiReport]
 
-DOUBTFUL_BASELINE = 0.2
+DOUBTFUL_FROM = 0.2
 EXPERIMENT_LEVEL = 0.05
 
 
@@ -32,9 +32,7 @@ def roi(context: PlausibilityContext) -> Iterator[Finding]:
                 "skipped", "An organic channel has no spend, and so no ROI.", subject=row.channel
             )
             continue
-        try:
-            roi_draws(trace, row.channel)
-        except EvidenceError as error:
+        if error := why_no_roi(trace, row.channel):
             yield Finding("unavailable", error.cause, error.remedy, row.channel)
             continue
         low, high = context.limits_for(row.channel).roi_range
@@ -51,8 +49,8 @@ def roi(context: PlausibilityContext) -> Iterator[Finding]:
         )
 
 
-def baseline(context: PlausibilityContext) -> Iterator[Finding]:
-    probability, limits = plausibility.negative_baseline(context.trace), context.limits
+def target_without_media(context: PlausibilityContext) -> Iterator[Finding]:
+    probability, limits = plausibility.media_exceed_target(context.trace), context.limits
     limit = limits.max_negative_baseline
     message = (
         "The probability that media explain more than the whole target is "
@@ -63,7 +61,7 @@ def baseline(context: PlausibilityContext) -> Iterator[Finding]:
         "missing trend or controls."
     )
     finding = verdict(limits.negative_baseline(probability), message, remedy, probability, limit)
-    doubtful = not finding.blocks and probability >= DOUBTFUL_BASELINE
+    doubtful = not finding.blocks and probability >= DOUBTFUL_FROM
     yield replace(finding, status="warn", remedy=remedy) if doubtful else finding
 
 
@@ -111,7 +109,10 @@ def experiment(context: PlausibilityContext) -> Iterator[Finding]:
 CHECKS = (
     Check("plausibility.roi", roi, reads=("roi_range",)),
     Check(
-        "plausibility.baseline", baseline, reads=("max_negative_baseline",), finds_gross_faults=True
+        "plausibility.baseline",
+        target_without_media,
+        reads=("max_negative_baseline",),
+        finds_gross_faults=True,
     ),
     Check(
         "plausibility.experiment",

@@ -14,8 +14,11 @@ from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
 from pytest_mmm.model.contributions import WHOLE, contributions
 from pytest_mmm.model.returns import roi_draws, spend, stated_roi
 from pytest_mmm.model.trace import Trace
+from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.estimates import INTERVAL
 from pytest_mmm.policy.tables import Policy
+
+_UNKNOWN = np.array([[np.nan, np.nan]])
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class RoiReport(Record):
     negative_baseline_probability: float | None
 
 
-def negative_baseline(trace: Trace) -> float:
+def media_exceed_target(trace: Trace) -> float:
     """The probability that media explain more than the whole target."""
     totals = contributions(trace).totals[WHOLE]
     media = trace.layout.media.total_contribution()
@@ -52,10 +55,9 @@ def negative_baseline(trace: Trace) -> float:
     return float(np.mean(rest < 0))
 
 
-def _row(trace: Trace, policy: Policy, channel: str) -> ChannelRoi:
-    paid, total, roi = math.nan, np.full(2, np.nan), np.full(2, np.nan)
+def _row(trace: Trace, policy: Policy, channel: str, total: Array) -> ChannelRoi:
+    paid, roi = math.nan, _UNKNOWN
     with suppress(EvidenceError, KeyError):
-        total = contributions(trace).totals[WHOLE][channel]
         paid = float(spend(trace)[channel].sum(skipna=False))
     with suppress(EvidenceError):
         roi = roi_draws(trace, channel)
@@ -64,7 +66,7 @@ def _row(trace: Trace, policy: Policy, channel: str) -> ChannelRoi:
         mean = float(roi.mean())
         limits = policy.of(PlausibilityLimits, channel)
         implausible = not math.isnan(mean) and limits.implausible(mean)
-        sd = float(roi.std(ddof=roi.size > 1))
+        sd = float(roi.std(ddof=1) if roi.size > 1 else 0)
         return ChannelRoi(
             channel,
             paid,
@@ -81,12 +83,13 @@ def _row(trace: Trace, policy: Policy, channel: str) -> ChannelRoi:
 
 def measure(trace: Trace, policy: Policy) -> RoiReport:
     try:
-        contributions(trace)
+        totals = contributions(trace).totals[WHOLE]
     except MissingEvidence:
         if not stated_roi(trace):
             raise
-    rows = tuple(_row(trace, policy, channel) for channel in trace.channels)
+        totals = {}
+    rows = tuple(_row(trace, policy, c, totals.get(c, _UNKNOWN)) for c in trace.channels)
     probability = None
     with suppress(EvidenceError):
-        probability = negative_baseline(trace)
+        probability = media_exceed_target(trace)
     return RoiReport(rows, round(INTERVAL[1] - INTERVAL[0], 6), probability)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pytest_mmm.errors import EvidenceError
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.regression.comparison import (
     RegressionContext,
@@ -14,22 +13,19 @@ from pytest_mmm.groups.regression.comparison import (
 )
 from pytest_mmm.groups.regression.overlap import ACCEPT
 from pytest_mmm.groups.regression.report import ChannelChange
-from pytest_mmm.model.returns import roi_draws
+from pytest_mmm.model.returns import why_no_roi
 from pytest_mmm.text import count, percent, sentence
 
 MIN_SHARED_PERIODS = 0.5
 
 
 def _lost_measure(context: RegressionContext, row: ChannelChange) -> Finding:
-    message, remedy = f"The baseline has its {row.lost_measure}, and this fit doesn't.", ""
-    try:
-        roi_draws(context.trace, row.channel)
-        message = (
-            f"The baseline has its {row.lost_measure} on the shared periods, and this fit doesn't."
+    message = f"The baseline has its {row.lost_measure}, and this fit doesn't"
+    if why := why_no_roi(context.trace, row.channel):
+        return Finding(
+            "unavailable", f"{message}. {why.cause}", f"{why.remedy} {ACCEPT}", row.channel
         )
-    except EvidenceError as why:
-        message, remedy = f"{message} {why.cause}", why.remedy
-    return Finding("unavailable", message, f"{remedy} {ACCEPT}".strip(), row.channel)
+    return Finding("unavailable", f"{message} on the shared periods.", ACCEPT, row.channel)
 
 
 def _unseen_changes(context: RegressionContext, row: ChannelChange) -> Iterator[Finding]:
