@@ -64,8 +64,8 @@ def require_replaceable(path: Path, kind: str) -> None:
             return
     except OSError as fault:
         raise _failed(path, fault) from None
-    what = BASELINE if kind == BASELINE else f"{kind} report"
-    cause = f"The {what} would overwrite {shorten(path)}, which is no {what} of pytest-mmm's."
+    what = BASELINE if kind == BASELINE else f"--mmm-{kind} report"
+    cause = f"The {what} would overwrite {shorten(path)}, which is not an earlier one."
     raise OutputError(cause, "Choose another path.", path)
 
 

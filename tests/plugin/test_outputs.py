@@ -38,7 +38,9 @@ def test_our_own_file_of_another_kind_is_kept(project):
 
 
 def test_a_file_that_appears_during_the_run_is_kept_and_the_other_reports_say_so(project):
-    project.tests("def test_export(): open('holdout.csv', 'w').write('date,y')")
+    project.tests(
+        "import pathlib\ndef test_export(): pathlib.Path('holdout.csv').write_text('date,y')"
+    )
     result = project.run(
         "--mmm-trace=good.nc", "--mmm-csv=holdout.csv", "--mmm-markdown=r.md", *UPDATE
     )

@@ -65,7 +65,7 @@ def remarks(trace: TraceResult, result: GateResult) -> list[str]:
     """What a reader must know to trust the figures."""
     lines = [] if trace.policy == result.policy else [f"Policy: {trace.policy}"]
     lines += [f"Assumed: {text}." for text in trace.info.assumptions]
-    if trace.unchecked:
+    if trace.unchecked and trace.is_complete:
         lines.append(f"Not enforced in this run: {listing(trace.unchecked)}.")
     return lines + [note for view in trace.views.values() for note in view.notes]
 
