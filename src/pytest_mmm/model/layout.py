@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.conventions import Advice, conventions
-from pytest_mmm.errors import EvidenceError
+from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
 from pytest_mmm.io.table import InputTable
@@ -22,7 +22,8 @@ from pytest_mmm.model import coefficients, effects, tabular
 from pytest_mmm.model.labels import is_dated, labels_of, names_of
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.observations import Observations
-from pytest_mmm.model.values import DECLARE, Effect
+from pytest_mmm.model.response import ResponseModel
+from pytest_mmm.model.values import DECLARE, Effect, LiftTest
 from pytest_mmm.policy.tables import Model
 from pytest_mmm.text import count, listing, suggest
 
@@ -74,6 +75,21 @@ class Layout:
     def find_free_parameters(self) -> set[str]:
         """Variables known to have a prior that varies, even without prior draws."""
         return set()
+
+    def find_response(self) -> ResponseModel:
+        """The model itself, where the file holds enough to rebuild it."""
+        raise MissingEvidence(
+            "The trace doesn't say how its model responds to spend.",
+            f"For predictions, name expected and noise {DECLARE}.",
+        )
+
+    def find_lift_tests(self) -> list[LiftTest]:
+        """Those that the file holds, each beside what the model makes of it."""
+        return []
+
+    def find_folds(self) -> dict[str, Fit]:
+        """By name, the fits of a cross-validation that the file holds together."""
+        return {}
 
     def find_version(self) -> str:
         return ""
@@ -152,6 +168,10 @@ class Layout:
             f"the model has {count(len(others), 'control')}{which}; declare controls {DECLARE}"
         )
         return len(others)
+
+    @cached_property
+    def response(self) -> ResponseModel:
+        return self.find_response()
 
     @cached_property
     def own_prior(self) -> xr.Dataset:

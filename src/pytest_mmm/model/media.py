@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from pytest_mmm.errors import MissingEvidence
-from pytest_mmm.model import tabular
+from pytest_mmm.model import rebuilt, tabular
 from pytest_mmm.model.stored import StoredContribution
 from pytest_mmm.model.values import Comparable, Effect, Inputs, Piece
 from pytest_mmm.numerics import Array
@@ -26,14 +26,20 @@ class Media:
         """The channels and controls that the file holds."""
         raise MissingEvidence("The trace holds no inputs.", "Pass them with --mmm-data.")
 
-    def spend(self) -> pd.DataFrame:
+    def find_spend(self) -> pd.DataFrame:
         """A row for each period, and a column for each paid channel."""
         if self.layout.table is None:
             raise MissingEvidence("The trace holds no spend.", "Pass it with --mmm-data.")
         return tabular.spend(self.layout.table, self.layout.channels)
 
-    def unpaid_channels(self) -> set[str]:
+    def find_unpaid_channels(self) -> set[str]:
         return set()
+
+    def spend(self) -> pd.DataFrame:
+        return self.find_spend()
+
+    def unpaid_channels(self) -> set[str]:
+        return self.find_unpaid_channels()
 
     def contributions(self) -> Iterable[Piece]:
         """The declared variable's, or else the library's own."""
@@ -44,7 +50,13 @@ class Media:
         return StoredContribution(variable, layout.channels, layout.periods)
 
     def find_contributions(self) -> Iterable[Piece]:
-        raise self.no_contributions()
+        """Override this to read them where the save holds them."""
+        try:
+            return rebuilt.contributions(self.layout.response)
+        except MissingEvidence:
+            if self.layout.library is None:
+                raise self.no_contributions() from None
+            raise
 
     def no_contributions(self) -> MissingEvidence:
         cause = "The trace holds no channel contributions."
@@ -52,6 +64,10 @@ class Media:
 
     def total_contribution(self) -> Array | None:
         """All media's contribution for each draw, where that isn't the sum of the channels'."""
+        return None
+
+    def outcome_without_media(self) -> Array | None:
+        """Its total for each draw, where the library means more than the outcome less media."""
         return None
 
     def stated_roi(self) -> dict[str, Effect]:

@@ -64,6 +64,18 @@ class Observations:
         remedy = sentence(self.layout.advice.predictive)
         raise MissingEvidence("The trace has no predictive draws.", remedy)
 
+    def predicts_the_training_inputs(self) -> bool:
+        """False where posterior_predictive was made, on training dates, for other inputs."""
+        return True
+
+    def held_out(self) -> xr.DataArray | None:
+        """True for the cells of `target()` that the likelihood never saw, if there are any."""
+        return None
+
+    def later_observations(self) -> xr.DataArray | None:
+        """The target on dates after the training data, in its own units, if the file holds it."""
+        return None
+
     def predictions_are_scaled(self, draws: xr.DataArray) -> bool | None:
         """Whether predictions are stored on the model's scale. None if only their size tells."""
         return True

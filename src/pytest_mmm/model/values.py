@@ -41,6 +41,19 @@ class Piece:
 
 
 @dataclass(frozen=True)
+class LiftTest:
+    """What an experiment found for `measure`, and the model's (chain, draw) values of the same."""
+
+    channel: str
+    measure: str
+    """As the subject of a sentence: "The lift from raising spend from 100 to 150"."""
+    found: float
+    std_error: float
+    draws: NDArray[Any]
+    case: str | None = None
+
+
+@dataclass(frozen=True)
 class Inputs:
     """The model's channels and controls, a row for each observation."""
 

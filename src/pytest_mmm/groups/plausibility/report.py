@@ -17,6 +17,7 @@ from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.estimates import INTERVAL
 from pytest_mmm.policy.tables import Policy
+from pytest_mmm.text import listing
 
 _UNKNOWN = np.array([[np.nan, np.nan]])
 
@@ -42,13 +43,20 @@ class RoiReport(Record):
     negative_baseline_probability: float | None
 
 
+def _outcome_less_media(trace: Trace) -> Array:
+    totals, layout = contributions(trace).totals[WHOLE], trace.layout
+    if (media := layout.media.total_contribution()) is None:
+        if lacking := [channel for channel in trace.channels if channel not in totals]:
+            cause = f"The contribution of {listing(lacking)} is not known."
+            raise EvidenceError(cause, "See plausibility.roi.")
+        media = np.sum(list(totals.values()), axis=0)
+    return np.asarray(layout.observations.outcome().values.sum() - media)
+
+
 def media_exceed_target(trace: Trace) -> float:
     """The probability that media explain more than the whole target."""
-    totals = contributions(trace).totals[WHOLE]
-    media = trace.layout.media.total_contribution()
-    rest = trace.layout.observations.outcome().values.sum() - (
-        sum(totals.values()) if media is None else media
-    )
+    if (rest := trace.layout.media.outcome_without_media()) is None:
+        rest = _outcome_less_media(trace)
     if not np.isfinite(rest).all():
         cause = "The target or the contributions are NaN or infinite in places."
         raise EvidenceError(cause, "Fill in the target, or see mcmc.draws.")

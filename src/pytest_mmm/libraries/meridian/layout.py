@@ -149,7 +149,7 @@ class Kpi(Observations):
 class MeridianMedia(Media):
     layout: Meridian
 
-    def unpaid_channels(self) -> set[str]:
+    def find_unpaid_channels(self) -> set[str]:
         return {
             c
             for suffix, channels in self.layout.kinds.items()
@@ -175,7 +175,7 @@ class MeridianMedia(Media):
             columns[str(name)] = data["controls"].sel(control=name).values.ravel()
         return Inputs(columns, np.repeat(data["geo"].values, data.sizes["time"]))
 
-    def spend(self) -> pd.DataFrame:
+    def find_spend(self) -> pd.DataFrame:
         data, columns = self.layout.modelled, {}
         for channel in (c for suffix in PAID for c in self.layout.kinds.get(suffix, ())):
             own = data.sel(channel=channel)

@@ -73,10 +73,10 @@ class NormalisedMedia(Media):
         products = data["product_idx"].values
         return Inputs(columns, data["geo_idx"].values * (products.max() + 1) + products)
 
-    def spend(self) -> pd.DataFrame:
+    def find_spend(self) -> pd.DataFrame:
         # A saved folder holds media only as shares of their peak.
         if self.layout.table or RAW_MEDIA not in self.fit.groups:
-            return super().spend()
+            return super().find_spend()
         media = self.fit.groups[RAW_MEDIA]["media"].values
         rows = pd.DataFrame(media, _row_periods(self.layout), self.layout.find_channels())
         return rows.groupby(level=0).sum().mask(rows.isna().groupby(level=0).any())

@@ -206,7 +206,7 @@ class ScaledMedia(Media):
     def inputs(self) -> Inputs:
         return self.layout.data.inputs()
 
-    def spend(self) -> pd.DataFrame:
+    def find_spend(self) -> pd.DataFrame:
         return self.layout.data.spend(self.layout.setting("cost_per_unit", None))
 
     def find_contributions(self) -> Iterable[Piece]:

@@ -1,0 +1,121 @@
+"""The model as its library fitted it, draw by draw and a block at a time."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pytest_mmm.errors import EvidenceError
+from pytest_mmm.model.grid import Block, Grid
+from pytest_mmm.model.memo import Memo
+from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.noise import Noise
+from pytest_mmm.text import percent
+
+# Single precision, and saves that were cut down to it, stay well inside this.
+TOLERANCE = 1e-3
+
+
+def require_match(name: str, rebuilt: Array, stored: Array) -> None:
+    """Raises unless what we work out is what the save holds under `name`."""
+    size = float(np.nanmax(abs(stored), initial=0))
+    if np.allclose(rebuilt, stored, TOLERANCE, TOLERANCE * size / 100, equal_nan=True):
+        return
+    gap = float(np.nanmax(abs(rebuilt - stored), initial=0)) / size if size else np.nan
+    by = f", by up to {percent(gap)} of its size" if gap > 0 else ""
+    raise EvidenceError(
+        f"The model that is rebuilt from the saved parameters and inputs differs from the saved "
+        f"{name}{by}, so it is not used.",
+        "Save the fit again, unedited. If it is unedited, report this as a bug.",
+    )
+
+
+class ResponseModel(ABC):
+    """target = to_target(the channels' terms + the other terms + noise).
+
+    Every array is (draw, geo, period) for a block, and may have an axis of 1 where it doesn't
+    vary. A `plan` multiplies a channel's media in each of `media_periods`. A method that meets an
+    option which it can't reproduce raises an EvidenceError that names it.
+    """
+
+    is_additive = True
+    """Whether `to_target` is linear, so that a channel's contribution is its own term's."""
+
+    def __init__(self, grid: Grid, channels: tuple[str, ...]) -> None:
+        self.grid, self.channels, self._checks = grid, channels, Memo()
+
+    # What a library's model gives.
+
+    @property
+    def media_periods(self) -> pd.Index[Any]:
+        """The grid's periods, after any earlier ones from which media carry over."""
+        return self.grid.periods
+
+    @abstractmethod
+    def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
+        """The channel's part of the linear predictor."""
+
+    @abstractmethod
+    def other_terms(self, block: Block) -> Array:
+        """The rest of the linear predictor."""
+
+    def linear(self, block: Block) -> Array:
+        """The linear predictor. Override this to read it where the save holds it."""
+        total = np.zeros(self.grid.shape(block)) + self.other_terms(block)
+        for channel in self.channels:
+            total += self.media_term(channel, block)
+        return total
+
+    @abstractmethod
+    def noise(self, block: Block) -> Noise:
+        """On the scale of the linear predictor."""
+
+    @abstractmethod
+    def to_target(self, linear: Array, block: Block) -> Array:
+        """The inverse of the link and of the library's scaling."""
+
+    def unit_value(self, block: Block) -> Array | float:
+        """What one unit of the target is worth, in the units of contributions."""
+        return 1.0
+
+    @abstractmethod
+    def check_channel(self, channel: str) -> None:
+        """Compare the channel's term with what the save holds, through `require_match`."""
+
+    @abstractmethod
+    def check_linear(self) -> None:
+        """The same for `linear`, and so for every term that it is worked out from."""
+
+    # What the checks call. Each answers only once the model has checked itself.
+
+    def require_channel(self, channel: str) -> None:
+        with np.errstate(all="ignore"):
+            self._checks.get(channel, lambda: self.check_channel(channel))
+        if not self.is_additive:
+            self.require_linear()
+
+    def require_linear(self) -> None:
+        with np.errstate(all="ignore"):
+            self._checks.get(None, self.check_linear)
+
+    def expected(self, block: Block) -> Array:
+        """The target without noise, which under a log link is its median."""
+        self.require_linear()
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(
+                self.to_target(self.linear(block), block), self.grid.shape(block)
+            )
+
+    def contribution(self, channel: str, block: Block, plan: Array | None = None) -> Array:
+        """What the outcome would lose without the channel, with the other channels as they were."""
+        self.require_channel(channel)
+        with np.errstate(all="ignore"):
+            term, rest = self.media_term(channel, block, plan), np.zeros((1, 1, 1))
+            if not self.is_additive:
+                actual = term if plan is None else self.media_term(channel, block)
+                rest = self.linear(block) - actual
+            gain = self.to_target(rest + term, block) - self.to_target(rest, block)
+            return np.broadcast_to(gain * self.unit_value(block), self.grid.shape(block))

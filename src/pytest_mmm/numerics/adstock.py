@@ -1,0 +1,38 @@
+"""How media carry over: the weight of each lag, and the sum over lags.
+
+Parameters are arrays of any shape, and weights have the lags as one more, last axis.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pytest_mmm.numerics import Array
+
+
+def geometric(alpha: Array, lags: int) -> Array:
+    return np.asarray(alpha[..., None] ** np.arange(lags))
+
+
+def binomial(alpha: Array, lags: int, reach: int) -> Array:
+    """The weight would fall to zero at lag `reach`."""
+    return np.asarray((1 - np.arange(lags) / reach) ** (1 / alpha[..., None] - 1))
+
+
+def normalised(weights: Array) -> Array:
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def carry_over(media: Array, weights: Array, ahead: int = 0) -> Array:
+    """(draw, geo, time) from such media and (draw, geo, lag) weights. Either may have axes of 1.
+
+    There are no media outside the times given. The first weight applies `ahead` periods early.
+    """
+    lags, times = weights.shape[-1], media.shape[-1]
+    padded = np.pad(media, [(0, 0), (0, 0), (lags - 1 - ahead, ahead)])
+    lagged = np.lib.stride_tricks.sliding_window_view(padded, times, axis=-1)[:, :, ::-1]
+    if len(media) > 1:
+        return np.asarray(np.einsum("...l,...lt->...t", weights, lagged))
+    # The same media in every draw make this one matrix product for each geo.
+    by_geo = weights.transpose(1, 0, 2) @ np.ascontiguousarray(lagged[0])
+    return np.asarray(by_geo.transpose(1, 0, 2))
