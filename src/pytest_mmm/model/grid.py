@@ -1,4 +1,4 @@
-"""The geos and periods of a model, and labelled arrays laid out over them as (draw, geo, period)."""
+"""A model's geos and periods, and labelled arrays laid out over them as (draw, geo, period)."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ class Cube:
             raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
         return np.asarray(positions)
 
-    def _laid_out(self, variable: xr.Variable) -> Array:
+    def _laid_out(self, variable: Any) -> Array:
         """As (chain, draw, geo, period), in memory."""
         ordered = xr.Variable(variable.dims, variable.values).isel(self._order)
         values = np.asarray(ordered.set_dims(self._dims).values, float)
@@ -126,6 +126,6 @@ class Cube:
     def __getitem__(self, block: Block) -> Array:
         if (values := self._values) is None:
             return self._read(block)
-        chain = values[block.chain if values.shape[0] > 1 else 0]
+        chain: Array = values[block.chain if values.shape[0] > 1 else 0]
         draws = chain[block.draws] if chain.shape[0] > 1 else chain
         return draws[:, block.geos] if draws.shape[1] > 1 else draws

@@ -121,7 +121,7 @@ class PyMCMarketing(Layout):
         )
         return rebuilt
 
-    def response(self, group: xr.Dataset, spend: xr.DataArray) -> xr.DataArray | None:
+    def curve_at(self, group: xr.Dataset, spend: xr.DataArray) -> xr.DataArray | None:
         """The saturation curve at `spend`, for each draw, on the model's scale."""
         assert self.curve is not None
         arguments = {}
@@ -144,7 +144,7 @@ class PyMCMarketing(Layout):
         if self.curve is None:
             name, variable = f"mean {CONTRIBUTION}", group.get(CONTRIBUTION)
         else:
-            name, variable = RESPONSE, self.response(group, self.data.mean_spend)
+            name, variable = RESPONSE, self.curve_at(group, self.data.mean_spend)
         if variable is not None:
             return effects.from_vector(variable, self.channels, name, per_geo)
         if group is not self.posterior:
@@ -251,7 +251,7 @@ class ScaledMedia(Media):
             for channel, row in zip(own["channel"].values, own.values, strict=True)
         }
         points = own.copy(data=np.reshape(list(spend.values()), own.shape))
-        if (response := self.layout.response(self.posterior, points)) is None:
+        if (response := self.layout.curve_at(self.posterior, points)) is None:
             return super().comparable_effects(at_spend)
         linear = not self.layout.has_log_link
         name = RESPONSE if linear else f"log {RESPONSE}"
