@@ -1,12 +1,12 @@
-"""CmdStan's output: one CSV for each chain."""
+"""CmdStan's and RStan's output: one CSV for each chain."""
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,8 @@ from pytest_mmm.io.base import (
 from pytest_mmm.io.lazy import lazy_array
 from pytest_mmm.io.locations import Location
 from pytest_mmm.io.opening import open_fit
+from pytest_mmm.libraries.stan.chains import KIND, RUN_AGAIN, Chain, read_header, require_one_run
 
-KIND = "CmdStan CSV"
 BATCH_VALUES = 1_000_000
 STATISTICS = {
     "divergent__": "diverging",
@@ -38,98 +38,7 @@ STATISTICS = {
     "treedepth__": "tree_depth",
     "accept_stat__": "acceptance_rate",
 }
-_SETTING = re.compile(r"#\s*(\w+)\s*=\s*(.*?)\s*(?:\(Default\))?\s*$")
 _INDEXED = re.compile(r"(.*?)((?:\.\d+)*)")
-_RUN_AGAIN = "Run the sampler again, or give a glob that matches the chains of one finished run."
-
-
-@dataclass(frozen=True)
-class Chain:
-    path: Path
-    label: str
-    settings: dict[str, str]
-    columns: list[str]
-
-    def _saved(self, phase: str) -> int:
-        return math.ceil(int(self.settings[phase]) / int(self.settings.get("thin", 1)))
-
-    @property
-    def draws(self) -> int:
-        return self._saved("num_samples")
-
-    @property
-    def warmup(self) -> int:
-        saved = self.settings.get("save_warmup", "0").lower() in ("1", "true")
-        adapts = self.settings.get("algorithm") != "fixed_param"
-        return self._saved("num_warmup") if saved and adapts else 0
-
-    def refuse(self, cause: str) -> TraceError:
-        return TraceError(f"{self.label} {cause}.", _RUN_AGAIN)
-
-    def rows(self) -> Iterator[str]:
-        """The lines of the draws after warm-up, exactly as many as the header promises."""
-        seen, expected, line = -1, self.warmup + self.draws, ""
-        with self.path.open(encoding="utf-8-sig") as file:
-            for line in file:
-                if line.startswith("# Adaptation terminated") and seen != self.warmup:
-                    raise self.refuse(f"has {seen:,} warm-up rows, not {self.warmup:,}")
-                if line.startswith("#") or line.isspace():
-                    continue
-                seen += 1
-                if not line.endswith("\n"):
-                    raise self.refuse(f"is cut short in row {seen:,} of {expected:,}")
-                if line.count(",") != len(self.columns) - 1:
-                    raise self.refuse(f"has the wrong number of values in row {seen:,}")
-                if self.warmup < seen <= expected:
-                    yield line
-        if seen != expected:
-            fault = "is cut short: it has" if seen < expected else "has"
-            raise self.refuse(f"{fault} {seen:,} rows, and its header promises {expected:,}")
-
-
-def _read_header(path: Path, label: str) -> Chain:
-    settings: dict[str, str] = {}
-    columns: list[str] = []
-    with reading(label, KIND), path.open(encoding="utf-8-sig") as file:
-        for line in file:
-            if line.strip() and not line.startswith("#"):
-                columns = [name.strip() for name in line.split(",")]
-                break
-            if setting := _SETTING.match(line[:500]):
-                settings.setdefault(*setting.groups())
-    chain = Chain(path, label, settings, columns)
-    if (method := settings.get("method", "sample")) != "sample":
-        raise TraceError(
-            f"{label} is the output of Stan's {method} method, not MCMC draws, so its "
-            "convergence can't be checked.",
-            "Fit with method=sample and four chains.",
-        )
-    if "lp__" not in columns or "num_samples" not in settings:
-        raise chain.refuse("is cut short or was edited: CmdStan's header is incomplete")
-    if len(set(columns)) < len(columns):
-        raise chain.refuse("names a column twice")
-    with reading(label, KIND):
-        # Each value takes two bytes or more, so this bounds what a false header can allocate.
-        if not 0 < chain.draws * len(columns) <= path.stat().st_size:
-            raise chain.refuse(f"is cut short or empty: its header promises {chain.draws:,} draws")
-    return chain
-
-
-def _require_one_run(chains: Sequence[Chain], label: str) -> None:
-    first = chains[0]
-    for chain in chains[1:]:
-        keys = [k for k in ("model", "file") if chain.settings.get(k) != first.settings.get(k)]
-        if keys or chain.columns != first.columns:
-            what = "data" if keys == ["file"] else "model"
-            raise chain.refuse(f"comes from a different {what} file than {first.label}")
-        if chain.draws != first.draws:
-            raise chain.refuse(f"has {chain.draws:,} draws, and {first.label} {first.draws:,}")
-    ids = {chain.settings.get("id") for chain in chains}
-    promised = int(first.settings.get("num_chains", 1))
-    if 1 < len(ids) < len(chains) or 1 < promised < len(chains):
-        raise TraceError(f"{label} holds more than one run.", _RUN_AGAIN)
-    if 1 < len(chains) < promised:
-        raise TraceError(f"{label} holds {len(chains)} of {promised} chains.", _RUN_AGAIN)
 
 
 def _variables(chain: Chain) -> dict[str, NDArray[Any]]:
@@ -161,7 +70,7 @@ def _columns(table: h5py.Dataset, places: NDArray[Any], scratch: Scratch) -> Any
 
 def _read_run(chains: Sequence[Chain], label: str) -> Fit:
     first = chains[0]
-    _require_one_run(chains, label)
+    require_one_run(chains, label)
     variables = _variables(first)
     require_size(label, {name: (first.draws, *v.shape) for name, v in variables.items()})
     order = np.concatenate([columns.ravel() for columns in variables.values()])
@@ -170,13 +79,21 @@ def _read_run(chains: Sequence[Chain], label: str) -> Fit:
     file = h5py.File(scratch.path / "draws", "w")
     table = file.create_dataset("draws", (len(chains), first.draws, order.size), float)
     step = max(1, BATCH_VALUES // order.size)
+    seen: dict[bytes, Chain] = {}
     for index, chain in enumerate(chains):
         with reading(chain.label, KIND):
-            rows, start = chain.rows(), 0
+            rows, start, digest = chain.rows(), 0, hashlib.sha256()
             while lines := list(itertools.islice(rows, step)):
                 values = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
                 table[index, start : start + len(lines)] = values.take(order, axis=1)
                 start += len(lines)
+                digest.update(values.tobytes())
+        # Copies agree perfectly, so R-hat would vouch for a single chain.
+        if (original := seen.setdefault(digest.digest(), chain)) is not chain:
+            raise TraceError(
+                f"{chain.label} repeats the draws of {original.label}.",
+                "Remove the copy, or give each chain its own id or seed.",
+            )
 
     samples = {"chain": np.arange(len(chains)), "draw": np.arange(first.draws)}
     posterior, statistics, start = {}, {}, 0
@@ -195,7 +112,7 @@ def _read_run(chains: Sequence[Chain], label: str) -> Fit:
         limit = int(first.settings["max_depth"])
         statistics["reached_max_treedepth"] = statistics["tree_depth"] >= limit
     version = ".".join(first.settings.get(f"stan_version_{p}", "0") for p in ("major", "minor"))
-    attrs = {"inference_library": "cmdstan", "inference_library_version": version}
+    attrs = {"inference_library": first.interface, "inference_library_version": version}
     groups = {
         "posterior": xr.Dataset(posterior, samples | labels, attrs),
         "sample_stats": xr.Dataset(statistics, samples),
@@ -226,6 +143,6 @@ def mmm_read(source: object) -> Fit | None:
     chain_names = {re.sub(r"\d", "", path.name) for path in found}
     for path in paths:
         if path not in found and re.sub(r"\d", "", path.name) in chain_names:
-            raise TraceError(f"{label(path)} is empty or not CmdStan output.", _RUN_AGAIN)
+            raise TraceError(f"{label(path)} is empty or not Stan output.", RUN_AGAIN)
     with reading(source.label, KIND):
-        return _read_run([_read_header(path, label(path)) for path in found], source.label)
+        return _read_run([read_header(path, label(path)) for path in found], source.label)
