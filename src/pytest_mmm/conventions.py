@@ -34,6 +34,8 @@ class Conventions:
     """Left off a trace's name."""
     chain_suffix: str | None = None
     """Files with this suffix that share a folder are the chains of one run."""
+    companions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By a trace's file name: the files beside it that are fetched with it."""
     export: str | None = None
     """How to save a fit that was pickled."""
     advice: Mapping[str, Advice] = field(default_factory=dict)
@@ -41,6 +43,8 @@ class Conventions:
     statistics: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Its names for the keys of `model.sampler.NAMES`."""
     statistics_groups: tuple[str, ...] = ()
+    working_variables: str | None = None
+    """A regular expression for a sampler's own copies of parameters, left in the posterior."""
     predictions: tuple[str, ...] = ()
     """Usual names in a group of predictions."""
     generated_predictions: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,19 @@ from pytest_mmm.errors import MmmError, TraceError
 MEGABYTE = 2**20
 
 
-def read_text(path: Path, megabytes: int, error: type[MmmError] = TraceError) -> str:
+def read_bytes(path: Path, megabytes: int, error: type[MmmError] = TraceError) -> bytes:
     try:
         if path.stat().st_size > megabytes * MEGABYTE:
             raise error(f"{path} is over the limit of {megabytes} MB.", "Is it the right file?")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes()
     except OSError as fault:
         raise error(f"{path} can't be read: {fault.strerror}.", "Check the path.") from None
+
+
+def read_text(path: Path, megabytes: int, error: type[MmmError] = TraceError) -> str:
+    try:
+        data = io.BytesIO(read_bytes(path, megabytes, error))
+        return io.TextIOWrapper(data, encoding="utf-8-sig").read()
     except UnicodeDecodeError:
         raise error(f"{path} is not UTF-8 text.", "Save it again as UTF-8.") from None
 

@@ -1,10 +1,14 @@
+import zipfile
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_mmm import MmmError
+from pytest_mmm.io import csv_text
 from pytest_mmm.io.table import read_table
 from pytest_mmm.policy.tables import TableFormat
 
@@ -15,6 +19,11 @@ SAME = {
     "tabs": CLEAN.replace(",", "\t"),
     "Excel's hint": "sep=|\n" + CLEAN.replace(",", "|"),
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR alone": CLEAN.replace("\n", "\r"),
+    "Excel's Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "summer and winter time": CLEAN.replace("-06,", "-06T00:00:00+01:00,")
+    .replace("-13,", "-13 00:00:00+02:00,")
+    .replace("-03,", "-03T00:00:00Z,"),
     "title": "Weekly spend, UK\n\n" + CLEAN,
     "padded title": "Export of 2025,,\n,,\n" + CLEAN,
     "empty rows and columns": CLEAN.replace("\n", ",,\n\n,,,,\n"),
@@ -85,8 +94,10 @@ REFUSED = {
     "two columns named 'tv'": CLEAN.replace("paid search", "tv"),
     "no column 'tv'": CLEAN.replace("tv", "tele"),
     "no row of column names": CLEAN.partition("\n")[2],
-    "not UTF-8": CLEAN.encode("utf-16"),
-    "workbook": b"PK\x03\x04",
+    "UTF-16 with a byte-order mark": CLEAN.encode("utf-16-le"),
+    "damaged or incomplete table": b"PK\x03\x04",
+    "an .xls or a password-protected workbook": b"\xd0\xcf\x11\xe0",
+    "is gzipped": b"\x1f\x8b",
 }
 
 
@@ -112,3 +123,89 @@ def test_formatted_numbers_round_trip(values, marks):
     texts = [f"{value:,.2f}".translate(str.maketrans(",.", marks)) for value in values]
     found = read_table(pd.DataFrame({"x": texts}), TableFormat()).numbers("x")
     np.testing.assert_allclose(found, values, atol=0.0051, rtol=1e-15)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("rows", [1, 300])
+def test_accents_survive_every_encoding(tmp_path, encoding, rows):
+    for name in ("télé", "Außenwerbung", "búsqueda", "televisão", "Hörfunk", "søk", "prix €", "à"):
+        text = f"date,{name}\n" + "2025-01-06,1.5\n" * rows
+        assert table(tmp_path, text.encode(encoding)).columns == ["date", name]
+
+
+def workbook(tmp_path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "data.xlsx")
+    return tmp_path / "data.xlsx"
+
+
+SHEET = [
+    ["Weekly spend"],
+    [],
+    ["date", "tv", "paid search", "télé"],
+    [pd.Timestamp("2025-01-06"), 1234.5, 0, 1.234],
+    [pd.Timestamp("2025-01-13"), -20.25, 7, 5.678],
+    [pd.Timestamp("2025-02-03"), 0.0, 1200, 1.001],
+    ["Total", 1214.25, 1207, 7.913],
+]
+
+
+def test_a_workbook_reads_as_the_clean_csv(tmp_path):
+    found = read_table(workbook(tmp_path, inputs=SHEET), TableFormat())
+    assert contents(found) == EXPECTED
+    assert found.numbers("télé").tolist() == [1.234, 5.678, 1.001]
+
+
+@pytest.mark.parametrize(
+    ("sheets", "message"),
+    [
+        ({"uk": SHEET, "us": SHEET}, "more than one sheet, such as uk, us"),
+        ({}, "no row of column names"),
+        ({"uk": [*SHEET[:4], [SHEET[4][0], "=B4*2", 7, 1]]}, "row 5, column 'tv': the value is"),
+    ],
+)
+def test_a_workbook_that_leaves_its_values_open_is_refused(tmp_path, sheets, message):
+    with pytest.raises(MmmError, match=message):
+        contents(read_table(workbook(tmp_path, **sheets), TableFormat()))
+
+
+def test_a_workbook_keeps_to_the_limits(tmp_path, monkeypatch):
+    path = workbook(tmp_path, inputs=SHEET)
+    monkeypatch.setattr(csv_text, "MAX_CELLS", 10)
+    with pytest.raises(MmmError, match="over 10 cells"):
+        read_table(path, TableFormat())
+    monkeypatch.setattr("pytest_mmm.io.workbook.MAX_MEGABYTES", 1)
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/padding.xml", bytes(2**21))
+    with pytest.raises(MmmError, match="unpacks to over the limit of 1 MB"):
+        read_table(path, TableFormat())
+
+
+WEEKS = pd.date_range("2025-01-06", periods=6, freq="7D")
+TWICE = WEEKS.append(WEEKS)
+
+
+@pytest.mark.parametrize(
+    ("columns", "geo"),
+    [
+        ({"date": WEEKS, "market": [1.5, 2.5, 3.1, 0.2, 9.0, 4.4]}, None),
+        ({"date": WEEKS, "state": [0, 0, 0, 1, 1, 1]}, None),
+        ({"market": [1, 2, 3, 4, 5, 6]}, None),
+        ({"date": TWICE, "market": np.arange(12.0)}, None),
+        ({"date": TWICE, "market": np.arange(12) % 3, "state": ["NY"] * 6 + ["CA"] * 6}, "state"),
+        ({"date": TWICE, "market": np.arange(12.0), "dma": [501] * 6 + [803] * 6}, "dma"),
+        ({"date": TWICE[:-2], "market": [501] * 6 + [803] * 4}, "market"),
+        ({"date": WEEKS, "dma": [501] * 6}, "dma"),
+        ({"geo": [1, 1, 1, 2, 2, 2]}, "geo"),
+    ],
+)
+def test_numbers_are_the_geo_only_where_they_make_a_panel(columns, geo):
+    found = read_table(pd.DataFrame(columns), TableFormat())
+    assert found.geo_column == geo
+    assert [name for name in columns if found.is_numeric(name)] == [
+        name for name in columns if name not in ("date", geo)
+    ]

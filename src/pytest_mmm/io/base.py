@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from pytest_mmm.errors import MmmError, TraceError, describe, quietly
@@ -94,6 +95,14 @@ class Fit:
         return self.groups[name] if name in self.groups else xr.Dataset()
 
 
+def unreadable(label: str, fault: OSError) -> TraceError:
+    # Windows denies access to a file that another program has open for writing.
+    return TraceError(
+        f"{label} can't be read: {fault.strerror}.",
+        "Check its permissions, and that no program has it open for writing.",
+    )
+
+
 @contextmanager
 def reading(label: str, kind: str) -> Iterator[None]:
     """Name the file, whichever error the library that decodes it raises."""
@@ -102,6 +111,8 @@ def reading(label: str, kind: str) -> Iterator[None]:
             yield
     except MmmError:
         raise
+    except PermissionError as fault:
+        raise unreadable(label, fault) from None
     except Exception as fault:
         cause = f"{label} is a damaged or incomplete {kind} ({describe(fault)})."
         raise TraceError(cause, SAVE_AGAIN) from None
@@ -130,6 +141,17 @@ def require_size(label: str, shapes: Mapping[str, Sequence[int]]) -> None:
             )
 
 
+def lone_group(data: xr.Dataset) -> str | None:
+    """What draws are that were saved outside any group. None where there are no draws."""
+    shapes = (set(data.variables[name].dims) for name in data.data_vars)
+    drawn = [dims for dims in shapes if dims & {"draw", "sample"}]
+    dated = {dim for dim, index in data.indexes.items() if isinstance(index, pd.DatetimeIndex)}
+    if not drawn:
+        return None
+    # Every model has some parameter that doesn't vary by date.
+    return "predictions" if all(dated & dims for dims in drawn) else "posterior"
+
+
 def grouped_file(source: Stored, kind: str, names: Iterable[str], **options: Any) -> Fit:
     """A Fit over a file whose groups xarray opens."""
 
@@ -153,6 +175,6 @@ def grouped_file(source: Stored, kind: str, names: Iterable[str], **options: Any
             data.close()
 
     groups = list(names)
-    if not groups and "draw" in root.dims:
-        return Fit(LazyGroups(["posterior"], lambda _: child("/")), root.attrs, close)
+    if not groups and (name := lone_group(root)):
+        return Fit({name: root.copy()}, root.attrs, close)
     return Fit(LazyGroups(groups, child), root.attrs, close)

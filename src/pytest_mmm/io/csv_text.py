@@ -6,13 +6,16 @@ import csv
 import io
 import re
 from collections import Counter
+from pathlib import Path
 
 import pandas as pd
 
 from pytest_mmm.errors import TraceError
+from pytest_mmm.files import read_bytes
 from pytest_mmm.io import cells
 
 MAX_CELLS = 20_000_000
+MAX_MEGABYTES = 200
 _SEPARATORS = ("\t", ";", "|", ",")
 _NOT_A_ROW = re.compile(r"#(?!\w)|sep=")
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\b.*", re.IGNORECASE)
@@ -72,13 +75,28 @@ def _header_and_body(rows: Rows, label: str) -> tuple[list[str], Rows]:
     return rows[top], body
 
 
-def parse(text: str, label: str) -> pd.DataFrame:
-    """The cells as text, indexed by their line numbers."""
+def _decoded(path: Path, label: str) -> str:
+    # It takes valid UTF-8 as such. Statistical detectors garble the lone accent among numbers.
+    from ftfy import guess_bytes
+
+    text, _ = guess_bytes(read_bytes(path, MAX_MEGABYTES))
+    if "\0" in text:
+        cause = f"{label} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark."
+        raise TraceError(cause, "Save it again as CSV in UTF-8.")
+    return text.removeprefix("\ufeff")
+
+
+def read_rows(path: Path, label: str) -> Rows:
+    text = _decoded(path, label)
     separator = _separator(text)
-    require_size(text.count(separator) + text.count("\n"), label)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    stripped = ((reader.line_num, list(map(str.strip, row))) for row in reader)
-    rows = {line: row for line, row in stripped if any(row) and not _NOT_A_ROW.match(row[0])}
+    require_size(text.count(separator) + max(map(text.count, "\r\n")), label)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    return {reader.line_num: list(map(str.strip, row)) for row in reader}  # noqa: B035
+
+
+def as_frame(lines: Rows, label: str) -> pd.DataFrame:
+    """The cells as text, indexed by their line numbers."""
+    rows = {line: row for line, row in lines.items() if any(row) and not _NOT_A_ROW.match(row[0])}
     header, body = _header_and_body(rows, label)
     require_size(len(body) * len(header), label)
     for line, row in body.items():

@@ -17,6 +17,14 @@ from pytest_mmm.files import anchored, is_remote, shorten
 from pytest_mmm.text import listing
 
 _SUFFIXES = (".nc", ".nc4", ".netcdf", ".h5", ".zarr")
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+def split_query(url: str) -> tuple[str, str]:
+    """The address and its query. Off the web, a `?` with no `key=` after it is a wildcard."""
+    on_web = re.search(r"(?i)(^|::)https?://", url)
+    query = re.search(r"[?#].*" if on_web else r"\?[\w.-]+=.*", url, re.DOTALL)
+    return (url[: query.start()], query[0]) if query else (url, "")
 
 
 @dataclass(frozen=True)
@@ -28,11 +36,12 @@ class Location:
     @property
     def label(self) -> str:
         """For messages and reports: short, and free of credentials."""
-        where = self.parts[0]
-        if len(self.parts) > 1:
-            where = os.path.commonprefix(self.parts) + "*" + PurePath(where).suffix  # noqa: RUF071
+        parts = [split_query(part)[0] if is_remote(part) else part for part in self.parts]
+        where = parts[0]
+        if len(parts) > 1:
+            where = os.path.commonprefix(parts) + "*" + PurePath(where).suffix  # noqa: RUF071
         if is_remote(where):
-            return re.sub(r"(?<=://)[^/]*@|[?#].*", "", where)
+            return re.sub(r"(?<=://)[^/]*@", "", where)
         return shorten(Path(where))
 
     @property
@@ -47,9 +56,16 @@ class Location:
 
 
 def _remote_matches(pattern: str) -> list[str]:
+    address, query = split_query(pattern)
     try:
-        system, path = import_module("fsspec").core.url_to_fs(pattern)
-        return [system.unstrip_protocol(match) for match in system.glob(path)]
+        system, path = import_module("fsspec").core.url_to_fs(address)
+        # Brackets in the name of a real file are not a pattern.
+        if "*" not in path and system.exists(path + query):
+            return [pattern]
+        if not address.endswith(path):
+            return [system.unstrip_protocol(match) + query for match in system.glob(path)]
+        # What comes before the path may hold the host and the user.
+        return [address.removesuffix(path) + match + query for match in system.glob(path)]
     except ImportError:
         return [pattern]  # Fetching it names what to install.
     except Exception as fault:  # Each file system has its own errors.
@@ -60,7 +76,8 @@ def _remote_matches(pattern: str) -> list[str]:
 def locate(pattern: str) -> list[Location]:
     """The traces that a path, URL or glob names. A folder's matching chains are one run."""
     if is_remote(pattern):
-        if "*" not in pattern:
+        # An IPv6 host is written in brackets.
+        if not _WILDCARD.search(re.sub(r"://([^/]*@)?\[[^/]*", "", split_query(pattern)[0])):
             return [Location((pattern,))]
         matches = _remote_matches(pattern)
     else:
@@ -68,7 +85,7 @@ def locate(pattern: str) -> list[Location]:
         # Brackets in the name of a real folder are not a pattern.
         root = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
         rest = str(path.relative_to(root))
-        if not re.search(r"[*?\[]", rest):
+        if not _WILDCARD.search(rest):
             return [Location((str(path),))]
         matches = [str(root / m) for m in glob.glob(rest, root_dir=root, recursive=True)]  # noqa: PTH207
     if not matches:
@@ -77,8 +94,9 @@ def locate(pattern: str) -> list[Location]:
     runs: dict[str, list[str]] = {}
     chain_suffixes = tuple(c.chain_suffix for c in conventions() if c.chain_suffix)
     for match in sorted(matches):
-        is_chain = match.lower().endswith(chain_suffixes)
-        runs.setdefault(f"{PurePath(match).parent}/*" if is_chain else match, []).append(match)
+        address = split_query(match)[0] if is_remote(match) else match
+        is_chain = address.lower().endswith(chain_suffixes)
+        runs.setdefault(f"{PurePath(address).parent}/*" if is_chain else match, []).append(match)
     return [Location(tuple(parts)) for parts in runs.values()]
 
 
@@ -86,7 +104,8 @@ def locate_one(pattern: str) -> Location:
     found = locate(pattern)
     if len(found) > 1:
         labels = listing([location.label for location in found])
-        raise TraceError(f"{pattern} names several traces: {labels}.", "Give one here.")
+        cause = f"{Location((pattern,)).label} names several traces: {labels}."
+        raise TraceError(cause, "Give one here.")
     return found[0]
 
 

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from pytest_mmm.errors import TraceError, quietly
 from pytest_mmm.hooks import hookimpl
-from pytest_mmm.io.base import Fit, LazyGroups
+from pytest_mmm.io.base import Fit, LazyGroups, lone_group
 from pytest_mmm.io.opening import open_fit
 
 
@@ -28,14 +29,36 @@ def fit_of(model: object, holder: str) -> Fit:
     return open_fit(held)
 
 
+def _in_local_time(data: xr.Dataset) -> xr.Dataset:
+    """Dates without their zone. xarray would hand them out in UTC, often a day early."""
+    zoned = {
+        name: (data[name].dims, index.tz_localize(None), data[name].attrs)
+        for name, index in data.indexes.items()
+        if isinstance(index, pd.DatetimeIndex) and index.tz
+    }
+    return data.assign_coords(zoned) if zoned else data
+
+
 @hookimpl
 def mmm_read(source: Any) -> Fit | None:
+    if (fit := _held_in(source)) is None:
+        return None
+    return Fit(LazyGroups(fit.groups, lambda name: _in_local_time(fit.groups[name])), fit.attrs)
+
+
+def _held_in(source: Any) -> Fit | None:
+    if isinstance(source, xr.DataArray):
+        source = source.to_dataset(name=source.name or "draws")
+    if isinstance(source, xr.DataTree) and source.is_leaf and source.data_vars:
+        if source.parent is not None:  # One group of a larger tree, which says what it is.
+            return Fit({str(source.name): source.to_dataset()})
+        source = source.to_dataset()
     if isinstance(source, xr.DataTree):
         return Fit(
             LazyGroups(source.children, lambda name: source[name].to_dataset()), source.attrs
         )
     if isinstance(source, xr.Dataset):
-        return Fit({"posterior": source})
+        return Fit({lone_group(_in_local_time(source)) or "posterior": source})
     if callable(getattr(source, "groups", None)):  # InferenceData
         return Fit({name: source[name] for name in source.groups()}, source.attrs or {})
     if isinstance(source, Mapping) and all(isinstance(v, xr.Dataset) for v in source.values()):

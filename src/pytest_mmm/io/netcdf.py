@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from contextlib import ExitStack
-from pathlib import Path
 
 import h5py
 import xarray as xr
@@ -29,18 +29,44 @@ from pytest_mmm.io.opening import open_stored
 KIND = "NetCDF file"
 MAX_INFLATED_GB = 64
 MAX_INFLATION = 500
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
-def _open_file(path: Path) -> h5py.File:
+def _being_written(label: str) -> TraceError:
+    return TraceError(
+        f"{label} is locked by a program that has it open for writing, so it may be unfinished.",
+        "Wait for the save to end, or close the file in that program, and run again.",
+    )
+
+
+def _open_file(source: Stored) -> h5py.File:
     access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
     # A tile takes a few kilobytes from each draw, and by default HDF5 reads 64 for each.
     access.set_sieve_buf_size(4096)
-    return h5py.File(h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, access))
+    try:
+        return h5py.File(h5py.h5f.open(os.fsencode(source.path), h5py.h5f.ACC_RDONLY, access))
+    except OSError as fault:
+        # HDF5 tells these apart only in its text.
+        if "already open for write" in str(fault):
+            raise TraceError(
+                f"{source.label} is marked as open for writing: its save is under way or died.",
+                "Wait for the save to end, or save the fit again.",
+            ) from None
+        if "unable to lock file" not in str(fault):
+            raise
+        if fault.errno in _NO_LOCKS:
+            raise TraceError(
+                f"{source.label} is on a file system that can't lock files.",
+                "Copy it to a local disk, or set HDF5_USE_FILE_LOCKING=FALSE.",
+            ) from None
+        raise _being_written(source.label) from None
 
 
 def _open_hdf5(source: Stored) -> Fit:
     with reading(source.label, KIND), ExitStack() as opened:
-        file = opened.enter_context(_open_file(source.path))
+        file = opened.enter_context(_open_file(source))
+        if file.mode != "r":  # Within one process, HDF5 shares the writer's handle.
+            raise _being_written(source.label)
         groups = {name: item for name, item in file.items() if isinstance(item, h5py.Group)}
         shapes = {
             str(item.name): item.shape or ()
@@ -91,6 +117,9 @@ def mmm_read(source: object) -> Fit | None:
         return open_stored(_inflate(source))
     if source.head.startswith(b"\x89HDF"):
         return _open_hdf5(source)
+    if source.head.startswith(b"CDF\x05"):
+        cause = f"{source.label} is in NetCDF's CDF-5 format, which is not supported."
+        raise TraceError(cause, "Save it with format='NETCDF4'.")
     if source.head.startswith(b"CDF"):
         return grouped_file(source, KIND, [], engine="scipy", mmap=False)
     return None

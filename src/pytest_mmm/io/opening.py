@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -11,8 +12,8 @@ from types import ModuleType
 from pytest_mmm.conventions import conventions
 from pytest_mmm.errors import TraceError, describe, quietly
 from pytest_mmm.files import is_remote
-from pytest_mmm.io.base import Fit, Scratch, Stored
-from pytest_mmm.io.locations import Location, locate_one
+from pytest_mmm.io.base import Fit, Scratch, Stored, unreadable
+from pytest_mmm.io.locations import Location, locate_one, split_query
 from pytest_mmm.io.stamps import stamp
 from pytest_mmm.registry import manager
 
@@ -32,6 +33,26 @@ def optional(module: str, extra: str, need: str) -> ModuleType:
         raise TraceError(cause, f"Install the extra: pip install 'pytest-mmm[{extra}]'") from None
 
 
+def _copy(fsspec: ModuleType, url: str, folder: Path) -> Path:
+    copy = folder / Path(split_query(url)[0]).name
+    system, path = fsspec.core.url_to_fs(url)
+    # A web server can't be relied on to list a folder.
+    if not url.startswith("http") and system.isdir(path):
+        system.get(path, str(copy), recursive=True)
+    else:
+        system.get_file(path, str(copy))
+    return copy
+
+
+def _copy_companions(fsspec: ModuleType, url: str, folder: Path) -> None:
+    """Those that can be had. The library's reader says what it lacks without the others."""
+    address, query = split_query(url)
+    parent, _, name = address.rpartition("/")
+    for companion in (each for known in conventions() for each in known.companions.get(name, ())):
+        with suppress(Exception):
+            _copy(fsspec, f"{parent}/{companion}{query}", folder)
+
+
 def fetch(location: Location) -> Stored:
     """The location's files on this machine: themselves, or copies of remote ones."""
     label = location.label
@@ -45,14 +66,8 @@ def fetch(location: Location) -> Stored:
         )
     scratch, copies = Scratch(), []
     for url in location.parts:
-        copies.append(scratch.path / Path(url.partition("?")[0]).name)
         try:
-            system, path = fsspec.core.url_to_fs(url)
-            # A web server can't be relied on to list a folder.
-            if not url.startswith("http") and system.isdir(path):
-                system.get(path, str(copies[-1]), recursive=True)
-            else:
-                system.get_file(path, str(copies[-1]))
+            copies.append(_copy(fsspec, url, scratch.path))
         except ImportError as fault:
             cause = f"{label} needs another package ({describe(fault)})."
             raise TraceError(cause, "Install fsspec's package for that store.") from None
@@ -60,6 +75,7 @@ def fetch(location: Location) -> Stored:
             # Their text may quote the URL, and with it a password or a signature.
             cause = f"{label} can't be fetched ({type(fault).__name__})."
             raise TraceError(cause, "Check the address and your credentials.") from None
+        _copy_companions(fsspec, url, scratch.path)
     return Stored(tuple(copies), label, (scratch,))
 
 
@@ -86,8 +102,7 @@ def open_stored(source: Stored) -> Fit:
         refuse_usual_mistakes(source)
         fit: Fit | None = manager().hook.mmm_read(source=source)
     except OSError as fault:
-        cause = f"{source.label} can't be read: {fault.strerror}."
-        raise TraceError(cause, "Check the path and its permissions.") from None
+        raise unreadable(source.label, fault) from None
     if fit is None:
         kind = "a zip archive" if source.head.startswith(b"PK") else "not of a known kind"
         *most, last = "NetCDF", "Zarr", *(c.file_format for c in conventions() if c.file_format)

@@ -1,9 +1,10 @@
-"""Tables of inputs, as analysts export them: CSV, Parquet or a DataFrame."""
+"""Tables of inputs, as analysts export them: CSV, Excel, Parquet or a DataFrame."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,16 +15,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pytest_mmm.errors import EvidenceError, TraceError
-from pytest_mmm.files import read_text
-from pytest_mmm.io import cells, csv_text
-from pytest_mmm.io.base import reading
+from pytest_mmm.io import cells, csv_text, workbook
+from pytest_mmm.io.base import Stored, reading
 from pytest_mmm.io.locations import locate_one
 from pytest_mmm.io.opening import fetch, optional, refuse_usual_mistakes
 from pytest_mmm.io.stamps import Stamps, stamp
 from pytest_mmm.policy.tables import TableFormat
 from pytest_mmm.text import suggest
 
-MAX_MEGABYTES = 200
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".pq")
 TIME_NAMES = ("date", "time", "week", "period", "day", "month", "ds")
 GEO_NAMES = ("geo", "geography", "region", "market", "dma", "state", "country")
 
@@ -62,10 +62,7 @@ class InputTable:
 
     def is_numeric(self, name: str) -> bool:
         """Whether the column is meant as numbers, even if some of its cells are not."""
-        column = self._column(name)
-        if name in (self.date_column, self.geo_column):
-            return False
-        return column.dtype.kind in "biuf" or cells.mostly_numbers(_text(column))
+        return self._holds_numbers(name) and name not in (self.date_column, self.geo_column)
 
     @cached_property
     def _decimal(self) -> str | None:
@@ -88,26 +85,43 @@ class InputTable:
             raise self._refuse(name, fault) from None
         return values
 
-    def _named(self, declared: str | None, usual: Sequence[str]) -> str | None:
-        if declared:
-            return str(self._column(declared).name)
-        return next((c for name in usual for c in self.columns if _key(c) == name), None)
+    def _named(self, usual: Sequence[str]) -> list[str]:
+        return [column for name in usual for column in self.columns if _key(column) == name]
+
+    def _holds_numbers(self, name: str) -> bool:
+        column = self._column(name)
+        return column.dtype.kind in "biuf" or cells.mostly_numbers(_text(column))
+
+    def _holds_geo_codes(self, name: str) -> bool:
+        """A panel repeats its periods for each code, which a control called `market` doesn't."""
+        codes = self.texts(name)
+        rows = Counter(codes)
+        if self.date_column is None or len(rows) == 1:
+            return len(rows) < len(codes) and len(set(rows.values())) == 1
+        periods = self.texts(self.date_column)
+        pairs, n_periods = len(set(zip(codes, periods, strict=True))), len(set(periods))
+        # Geos may start late or stop early, so half of the full panel is enough.
+        return pairs > n_periods and 2 * pairs > len(rows) * n_periods
 
     @cached_property
     def geo_column(self) -> str | None:
-        return self._named(self._style.geo_column, GEO_NAMES)
+        if self._style.geo_column:
+            return str(self._column(self._style.geo_column).name)
+        named = self._named(GEO_NAMES)
+        labelled = [name for name in named if not self._holds_numbers(name)]
+        return next(iter(labelled or filter(self._holds_geo_codes, named)), None)
 
     @cached_property
     def date_column(self) -> str | None:
         if self._style.date_column:
-            return self._named(self._style.date_column, ())
+            return str(self._column(self._style.date_column).name)
         dated = [
             name
             for index, name in enumerate(self.columns)
             if (column := self._frame.iloc[:, index]).dtype.kind == "M"
             or (column.dtype.kind == "O" and cells.look_like_dates(_text(column.head(5))))
         ]
-        named = self._named(None, TIME_NAMES)
+        named = next(iter(self._named(TIME_NAMES)), None)
         return dated[0] if dated and named not in dated else named
 
     def texts(self, name: str) -> list[str]:
@@ -150,20 +164,27 @@ def _parse_parquet(path: Path, label: str) -> pd.DataFrame:
     return pd.read_parquet(path)
 
 
+def _parse(stored: Stored) -> pd.DataFrame:
+    path, label = stored.path, stored.label
+    refuse_usual_mistakes(stored)
+    if path.is_dir():
+        raise TraceError(f"{label} is a folder.", "Give the table's own file.")
+    if stored.head.startswith(b"\xd0\xcf"):
+        raise TraceError(f"{label} is an .xls or a password-protected workbook.", workbook.SAVE_AS)
+    if stored.head.startswith(b"\x1f\x8b"):
+        raise TraceError(f"{label} is gzipped.", "Unpack it with gunzip.")
+    if stored.head.startswith(b"PAR1"):
+        return _parse_parquet(path, label)
+    reader = workbook if stored.head.startswith(b"PK\x03\x04") else csv_text
+    return csv_text.as_frame(reader.read_rows(path, label), label)
+
+
 def read_table(source: Any, style: TableFormat) -> InputTable:
     if isinstance(source, str | os.PathLike):
         stored = fetch(locate_one(os.fspath(source)))
         label, stamps = stored.label, stamp(stored.paths)
-        refuse_usual_mistakes(stored)
-        if stored.head.startswith((b"PK", b"\xd0\xcf", b"\x1f\x8b")):
-            raise TraceError(
-                f"{label} is a workbook or an archive.", "Export it as CSV or Parquet."
-            )
         with reading(label, "table"):
-            if stored.head.startswith(b"PAR1"):
-                frame = _parse_parquet(stored.path, label)
-            else:
-                frame = csv_text.parse(read_text(stored.path, MAX_MEGABYTES), label)
+            frame = _parse(stored)
     else:
         frame, label, stamps = pd.DataFrame(source), "the table", {}
     if any(name is not None and name not in frame.columns for name in frame.index.names):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import xarray as xr
 
+from pytest_mmm.conventions import conventions
 from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.io.tiles import cell_dims
 from pytest_mmm.model import effects
@@ -16,8 +18,16 @@ STEM = "beta"
 PATTERN = f"{STEM}_{effects.PLACEHOLDER}"
 
 
+def _parameters(posterior: xr.Dataset) -> xr.Dataset:
+    """Without the sampler's own copies, which are named after the parameters."""
+    patterns = [known.working_variables for known in conventions() if known.working_variables]
+    copies = [n for n in posterior.data_vars if any(re.fullmatch(p, str(n)) for p in patterns)]
+    return posterior.drop_vars(copies)
+
+
 def names(posterior: xr.Dataset, effect: str | None) -> list[str]:
     """What follows the declared pattern, or else the scalars that follow the usual one."""
+    posterior = _parameters(posterior)
     if effect is not None:
         return effects.channels_matching(posterior, effect) if effects.PLACEHOLDER in effect else []
     found = effects.channels_matching(posterior, PATTERN)
@@ -33,7 +43,7 @@ def guess_channels(
         raise MissingEvidence(cause, f"List them in order as channels {DECLARE}.")
     remedy = f"Declare effect, channels, n_obs and n_controls {DECLARE}."
     guessed = [name for name in names(posterior, effect) if name not in (controls or ())]
-    variables = [str(name) for name in posterior.data_vars]
+    variables = [str(name) for name in _parameters(posterior).data_vars]
     if not guessed:
         cause = f"No channel effect was found among {listing(variables, most=8)}."
         raise MissingEvidence(cause, remedy)

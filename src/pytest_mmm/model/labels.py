@@ -11,22 +11,27 @@ import xarray as xr
 from pytest_mmm.io.table import GEO_NAMES, TIME_NAMES
 from pytest_mmm.io.tiles import cell_dims
 
-_ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*)?"
+_ZONE = r"(?:Z|[+-]\d\d:?\d\d)"
+_ISO_DATE = rf"\d{{4}}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.]*{_ZONE}?)?"
 
 
 def comparable(labels: pd.Index[Any]) -> pd.Index[Any]:
-    """Dates of any dtype, unit or zone as one kind of index. Other labels as they are."""
+    """Dates of any dtype or unit as one kind of index. Other labels as they are.
+
+    A zone is dropped, not converted, so that local midnight stays on its calendar date.
+    """
     kind = labels.inferred_type
     if kind == "bytes":
         return comparable(labels.str.decode("utf-8"))
     if isinstance(labels, pd.PeriodIndex):
         labels = labels.to_timestamp()
     elif kind == "string" and pd.Series(labels).str.fullmatch(_ISO_DATE).all():
-        labels = pd.to_datetime(labels, format="ISO8601", errors="coerce")
+        local = labels.str.replace(f"{_ZONE}$", "", regex=True)
+        labels = pd.to_datetime(local, format="ISO8601", errors="coerce")
     elif kind in ("date", "datetime"):
-        labels = pd.to_datetime(labels, utc=True)
+        labels = pd.DatetimeIndex([pd.Timestamp(label).tz_localize(None) for label in labels])
     if isinstance(labels, pd.DatetimeIndex):
-        return (labels.tz_convert(None) if labels.tz else labels).as_unit("ns")
+        return labels.tz_localize(None).as_unit("ns")
     return labels
 
 

@@ -16,6 +16,8 @@ ADVICE = Advice(
 def mmm_conventions() -> Conventions:
     return Conventions(
         advice={"pymc": ADVICE, "nutpie": ADVICE},
+        # PyMC calls a parameter on its unconstrained scale NAME_TRANSFORM__, as in sigma_log__.
+        working_variables=r".+_.+__",
         statistics={
             "tree depths": ("depth",),
             "tree-depth flags": ("maxdepth_reached",),
