@@ -1,6 +1,8 @@
 import json
 
+import contourpy  # noqa: F401
 import pytest
+import scipy.stats  # noqa: F401
 from hypothesis import settings
 from synthetic import linear_fit, save
 

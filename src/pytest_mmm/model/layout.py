@@ -23,6 +23,7 @@ from pytest_mmm.model.labels import is_dated, labels_of, names_of
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.observations import Observations
 from pytest_mmm.model.response import ResponseModel
+from pytest_mmm.model.stored_response import StoredResponse
 from pytest_mmm.model.values import DECLARE, Effect, LiftTest
 from pytest_mmm.policy.tables import Model
 from pytest_mmm.text import count, listing, suggest
@@ -172,6 +173,16 @@ class Layout:
     @cached_property
     def response(self) -> ResponseModel:
         return self.find_response()
+
+    @cached_property
+    def predictor(self) -> ResponseModel:
+        """What gives the expected outcome: the declared variables, or else the response model."""
+        expected, noise = self.declared.expected, self.declared.noise
+        if expected is None or noise is None:
+            return self.response
+        spread = self.variable(noise, "noise") if isinstance(noise, str) else noise
+        scaling = self.observations.scaling()
+        return StoredResponse(self, self.variable(expected, "expected"), spread, scaling)
 
     @cached_property
     def own_prior(self) -> xr.Dataset:

@@ -40,9 +40,18 @@ class Observations:
             stored = self.fit.group("observed_data")[name].astype(float)
             return xr.DataArray(self.scaling().to_target(stored))
         if self.declared.target and self.layout.table:
-            return tabular.observations(self.layout.table, self.declared.target, self.predictions())
+            return tabular.observations(self.layout.table, self.declared.target, self._cells())
         remedy = f"Save observed_data, or name the target {DECLARE} and pass --mmm-data."
         raise MissingEvidence("The trace doesn't say what was observed.", remedy)
+
+    def _cells(self) -> xr.DataArray:
+        """A variable that has a cell for each observation."""
+        try:
+            return self.predictions()
+        except MissingEvidence:
+            if self.declared.expected is None:
+                raise
+            return self.layout.variable(self.declared.expected, "expected")
 
     def outcome(self) -> xr.DataArray:
         """The target in the units of contributions."""

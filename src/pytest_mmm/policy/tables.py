@@ -24,8 +24,13 @@ class Model(Table, frozen=True):
     target: str | None = None
     predicted: str | None = None
     contribution: str | None = None
+    expected: str | None = None
+    noise: str | Positive | None = None
+    organic: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        if (self.expected is None) != (self.noise is None):
+            raise ValueError("expected and noise go together")
         if self.channels and len(set(self.channels)) < len(self.channels):
             raise ValueError("channels lists a name twice")
 
