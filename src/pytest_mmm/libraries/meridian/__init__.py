@@ -2,6 +2,7 @@
 
 from pytest_mmm.conventions import Conventions
 from pytest_mmm.hooks import hookimpl
+from pytest_mmm.libraries.meridian.advice import SAVE
 from pytest_mmm.libraries.meridian.layout import mmm_layout
 from pytest_mmm.libraries.meridian.reader import mmm_read
 
@@ -13,7 +14,7 @@ def mmm_conventions() -> Conventions:
     return Conventions(
         file_format="Meridian .binpb",
         suffixes=(".binpb",),
-        export="for Meridian, meridian_serde.save_meridian(mmm, 'fit.binpb')",
+        export=f"for Meridian, {SAVE}",
         statistics={"acceptance rates": ("accept_ratio",)},
         statistics_groups=("trace",),
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -13,45 +12,20 @@ from pytest_mmm.conventions import Advice
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
+from pytest_mmm.libraries.meridian.advice import ADVICE, SAVE_WHOLE
+from pytest_mmm.libraries.meridian.names import KINDS, PAID, carrier_in
+from pytest_mmm.libraries.meridian.options import Options
+from pytest_mmm.libraries.meridian.panel import Panel
 from pytest_mmm.libraries.meridian.reader import INPUTS, SPEC
-from pytest_mmm.libraries.meridian.response import PARAMETERS, incremental_outcome
+from pytest_mmm.libraries.meridian.response import MeridianResponse
 from pytest_mmm.model import effects
 from pytest_mmm.model.labels import labels_of, names_of
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.observations import Observations
-from pytest_mmm.model.values import Effect, Inputs, Piece
+from pytest_mmm.model.values import Effect, Inputs
+from pytest_mmm.numerics import Array
 from pytest_mmm.text import listing
-
-# The suffix of each kind of channel's variables, and its dimension.
-KINDS = {
-    "m": "media_channel",
-    "rf": "rf_channel",
-    "om": "organic_media_channel",
-    "orf": "organic_rf_channel",
-}
-PAID = ("m", "rf")
-PRIOR_TYPES = ("roi", "mroi", "contribution")
-SAVE_WHOLE = "save with meridian_serde.save_meridian(mmm, 'fit.binpb'), which keeps the inputs"
-ADVICE = Advice(
-    sample="run mmm.sample_posterior(n_chains=4, ...), and save all of its groups",
-    smaller_steps=(
-        "raise n_adapt, and pass dual_averaging_kwargs=immutabledict(target_accept_prob=0.95) to "
-        "mmm.sample_posterior (from immutabledict import immutabledict)"
-    ),
-    more_draws="pass n_keep={draws} to mmm.sample_posterior",
-    deeper_trees="pass max_tree_depth=12 to mmm.sample_posterior",
-    prior="run mmm.sample_prior(1000) before saving",
-    predictive=(
-        "Meridian saves none: gate a holdout file of your own, as holdout in [tool.mmm.predictive]"
-    ),
-    contribution=SAVE_WHOLE,
-)
-
-
-def _carrier(group: xr.Dataset, suffix: str) -> str | None:
-    """The parameter that carries the prior. Meridian stores no other of these."""
-    return next((name for kind in PRIOR_TYPES if (name := f"{kind}_{suffix}") in group), None)
 
 
 class Meridian(Layout):
@@ -61,8 +35,14 @@ class Meridian(Layout):
     def advice(self) -> Advice:
         return ADVICE
 
+    @property
+    def options(self) -> Options | None:
+        """An export has none."""
+        found = self.fit.attrs.get(SPEC)
+        return found if isinstance(found, Options) else None
+
     def find_version(self) -> str:
-        return str(self.fit.attrs.get(SPEC, {}).get("version", ""))
+        return self.options.version if self.options else ""
 
     @cached_property
     def kinds(self) -> dict[str, list[str]]:
@@ -77,8 +57,9 @@ class Meridian(Layout):
         return names_of(self.posterior, "control_variable") if has_controls else []
 
     def find_n_obs(self) -> int | None:
-        sizes = self.posterior.sizes
-        return sizes.get("geo", 0) * sizes.get("time", 0) or None
+        sizes, held = self.posterior.sizes, self.observations.held_out()
+        rows = sizes.get("geo", 0) * sizes.get("time", 0)
+        return rows - (0 if held is None else int(held.sum())) or None
 
     def find_effects(self, group: xr.Dataset, per_geo: bool) -> dict[str, Effect]:
         found: dict[str, Effect] = {}
@@ -86,8 +67,8 @@ class Meridian(Layout):
             return found
         per_geo = per_geo and self.posterior.sizes["geo"] > 1
         for suffix, channels in self.kinds.items():
-            carrier = _carrier(self.posterior, suffix)
-            if _carrier(group, suffix) != carrier:
+            carrier = carrier_in(self.posterior, suffix)
+            if carrier_in(group, suffix) != carrier:
                 self.assumptions.add(
                     f"the prior draws of {KINDS[suffix]} are of another prior type than the "
                     "posterior, and are not used"
@@ -100,9 +81,9 @@ class Meridian(Layout):
         return found
 
     @cached_property
-    def data(self) -> xr.Dataset:
+    def panel(self) -> Panel:
         data = self.fit.group(INPUTS)
-        if "kpi" not in data or "exposure" not in data:
+        if self.options is None or "kpi" not in data or "exposure" not in data:
             raise MissingEvidence(
                 "The trace holds none of Meridian's inputs.", f"Instead, {SAVE_WHOLE}."
             )
@@ -115,12 +96,11 @@ class Meridian(Layout):
                     f"{listing(labels[~held].tolist())}."
                 )
                 raise EvidenceError(cause, f"The file is damaged: {SAVE_WHOLE}.")
-        return data.sel(geo=self.posterior["geo"].values).transpose("geo", "time", ...)
+        data = data.sel(geo=needed["geo"]).transpose("geo", "time", ...)
+        return Panel(data, data.sel(time=needed["time"]), self.options)
 
-    @cached_property
-    def modelled(self) -> xr.Dataset:
-        """The inputs, less the media from before the first KPI."""
-        return self.data.sel(time=self.posterior["time"].values)
+    def find_response(self) -> MeridianResponse:
+        return MeridianResponse(self.posterior, self.panel, self.kinds)
 
     @cached_property
     def observations(self) -> Observations:
@@ -135,15 +115,18 @@ class Kpi(Observations):
     layout: Meridian
 
     def target(self) -> xr.DataArray:
-        if INPUTS not in self.fit.groups:
-            return super().target()
-        kpi = self.layout.modelled["kpi"]
-        return kpi.squeeze("geo", drop=True) if kpi.sizes["geo"] == 1 else kpi
+        return self.layout.panel.target if self.layout.options else super().target()
 
     def outcome(self) -> xr.DataArray:
-        if INPUTS not in self.fit.groups:
+        if self.layout.options is None:
             return super().outcome()
-        return self.layout.modelled["kpi"] * self.layout.modelled.get("revenue_per_kpi", 1.0)
+        return self.layout.panel.modelled["kpi"] * self.layout.panel.price
+
+    def held_out(self) -> xr.DataArray | None:
+        if self.layout.options is None or self.layout.options.holdout is None:
+            return None
+        held, target = self.layout.panel.held_out(), self.target()
+        return target.copy(data=held.reshape(target.shape)) if held.any() else None
 
 
 class MeridianMedia(Media):
@@ -158,46 +141,42 @@ class MeridianMedia(Media):
         }
 
     def stated_roi(self) -> dict[str, Effect]:
+        layout = self.layout
+        found = layout.find_effects(self.posterior, False)
+        stated = {channel: e for channel, e in found.items() if e.name.startswith("roi_")}
+        if layout.options is None:
+            if stated:
+                layout.assumptions.add(
+                    "the ROI parameters cover every period; an export doesn't say whether the "
+                    "model has a calibration period"
+                )
+            return stated
+        if layout.options.unsupported:
+            return {}
         return {
-            c: e
-            for c, e in self.layout.find_effects(self.posterior, False).items()
-            if e.name.startswith("roi_")
+            channel: stated[channel]
+            for suffix, channels in layout.kinds.items()
+            for channel in channels
+            if channel in stated and layout.panel.calibrated(suffix, channels, channel).all()
         }
 
-    def _impressions(self) -> xr.DataArray:
-        data = self.layout.modelled
-        return data["exposure"] * (data["frequency"].fillna(1) if "frequency" in data else 1)
-
     def inputs(self) -> Inputs:
-        data, media = self.layout.modelled, self._impressions()
+        data, media = self.layout.panel.modelled, self.layout.panel.impressions
         columns = {c: media.sel(channel=c).values.ravel() for c in self.layout.find_channels()}
         for name in data["control"].values if "controls" in data else ():
             columns[str(name)] = data["controls"].sel(control=name).values.ravel()
         return Inputs(columns, np.repeat(data["geo"].values, data.sizes["time"]))
 
     def find_spend(self) -> pd.DataFrame:
-        data, columns = self.layout.modelled, {}
-        for channel in (c for suffix in PAID for c in self.layout.kinds.get(suffix, ())):
-            own = data.sel(channel=channel)
-            if "total_spend" in own and np.isfinite(own["total_spend"]):
-                # Meridian spreads spend given only in total as the impressions fell.
-                impressions = self._impressions().sel(channel=channel).sum("geo")
-                columns[channel] = (own["total_spend"] * impressions / impressions.sum()).values
-            elif "spend" in own:
-                columns[channel] = own["spend"].sum("geo", skipna=False).values
-        return pd.DataFrame(columns, labels_of(data, "time"))
+        panel = self.layout.panel
+        paid = (channel for suffix in PAID for channel in self.layout.kinds.get(suffix, ()))
+        columns = {c: spend for c in paid if (spend := panel.spend(c)) is not None}
+        table = pd.DataFrame(columns, labels_of(panel.data, "time"))
+        return table.loc[labels_of(panel.modelled, "time")]
 
-    def find_contributions(self) -> Iterable[Piece]:
-        data, spec = self.layout.data, self.fit.attrs[SPEC]
-        if spec["changepoints"]:
-            cause = "Contributions are not worked out for a model with changepoints."
-            raise MissingEvidence(cause, "Judge its ROI with Meridian's own Analyzer.")
-        needed = [f"{name}{suffix}" for suffix in self.layout.kinds for name in PARAMETERS]
-        if lacking := [name for name in needed if name not in self.posterior]:
-            cause = f"Contributions need {listing(lacking)}, which the posterior lacks."
-            raise MissingEvidence(cause, f"Instead, {SAVE_WHOLE}.")
-        channels = [(s, KINDS[s], c) for s, names in self.layout.kinds.items() for c in names]
-        return incremental_outcome(self.posterior, data, spec, channels)
+    def outcome_without_media(self) -> Array | None:
+        model = self.layout.response if self.layout.options else None
+        return model.total_baseline() if isinstance(model, MeridianResponse) else None
 
 
 @hookimpl

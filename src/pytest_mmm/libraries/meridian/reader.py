@@ -16,13 +16,12 @@ from pytest_mmm.errors import TraceError
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import SAVE_AGAIN, Fit, LazyGroups, Stored, reading
 from pytest_mmm.io.memory import fit_of
+from pytest_mmm.libraries.meridian.options import live_options
 
 KIND = "Meridian file"
 INPUTS = "marketing_data"
 SPEC = "meridian_spec"
 MAX_BYTES = 2**31  # Protobuf's own limit.
-DEFAULT_MAX_LAG = 8
-ANY_CHANNEL = ""
 
 
 def _as_grid(cells: Mapping[tuple[str, ...], float], dims: tuple[str, ...]) -> xr.DataArray:
@@ -104,6 +103,7 @@ def _joined(inputs: Mapping[str, xr.DataArray]) -> xr.Dataset:
 def _from_file(source: Stored) -> Fit:
     # Imported here because protobuf costs every other format's start-up 30 ms.
     from pytest_mmm.libraries.meridian.schema import parse_kernel
+    from pytest_mmm.libraries.meridian.stored_options import stored_options
 
     if source.path.stat().st_size > MAX_BYTES:
         raise TraceError(f"{source.label} is over protobuf's limit of 2 GB.", SAVE_AGAIN)
@@ -112,19 +112,10 @@ def _from_file(source: Stored) -> Fit:
         if not kernel.model.type_url.endswith("MeridianModel"):
             cause = f"{source.label} holds no Meridian model."
             raise TraceError(cause, "Save it with meridian_serde.save_meridian.")
-        model = kernel.model.value
-        stored, spec = model.inference, model.spec
+        stored = kernel.model.value.inference
         others = {group.name: group for group in stored.others}
         names = [name for name in ("posterior", "prior") if stored.HasField(name)]
-        settings = {
-            "version": str(model.version),
-            "hill_before_adstock": spec.hill_before_adstock,
-            "max_lag": spec.max_lag if spec.HasField("max_lag") else DEFAULT_MAX_LAG,
-            "decay": {ANY_CHANNEL: spec.decay} | {e.channel: e.choice for e in spec.decays.entries},
-            "saturation": {ANY_CHANNEL: spec.saturation}
-            | {entry.channel: entry.choice for entry in spec.saturations.entries},
-            "changepoints": bool(spec.changepoints),
-        }
+        options = stored_options(kernel)
 
     def open_group(name: str) -> xr.Dataset:
         with reading(source.label, KIND):
@@ -133,7 +124,7 @@ def _from_file(source: Stored) -> Fit:
             content = others[name].netcdf if name in others else getattr(stored, name)
             return xr.load_dataset(io.BytesIO(content), engine="scipy", decode_timedelta=False)
 
-    return Fit(LazyGroups([*names, *others, INPUTS], open_group), {SPEC: settings})
+    return Fit(LazyGroups([*names, *others, INPUTS], open_group), {SPEC: options})
 
 
 def _from_model(model: Any) -> Fit:
@@ -141,18 +132,8 @@ def _from_model(model: Any) -> Fit:
     if not hasattr(model, "input_data"):
         return fit
 
-    def by_channel(name: str) -> dict[str, str]:
-        choice = getattr(model.model_spec, name, "")
-        return dict(choice) if isinstance(choice, Mapping) else {ANY_CHANNEL: choice}
-
-    settings = {
-        "hill_before_adstock": model.model_spec.hill_before_adstock,
-        "max_lag": model.model_spec.max_lag,
-        "decay": by_channel("adstock_decay_spec"),
-        "saturation": by_channel("saturation_spec"),
-        "changepoints": bool(getattr(model.model_spec, "changepoints", None)),
-    }
-    return Fit({**fit.groups, INPUTS: _joined(_live_inputs(model.input_data))}, {SPEC: settings})
+    inputs = _joined(_live_inputs(model.input_data))
+    return Fit({**fit.groups, INPUTS: inputs}, {SPEC: live_options(model)})
 
 
 @hookimpl

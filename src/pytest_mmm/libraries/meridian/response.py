@@ -1,137 +1,201 @@
-"""Meridian saves no contributions, so they are worked out from its parameters and inputs."""
+"""Meridian saves no contributions or predictions, so they come from its parameters and inputs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.io.tiles import SAMPLE_DIMS
-from pytest_mmm.libraries.meridian.reader import ANY_CHANNEL
+from pytest_mmm.libraries.meridian import rounding
+from pytest_mmm.libraries.meridian.names import COVARIATES, carrier_in
+from pytest_mmm.libraries.meridian.panel import Panel
+from pytest_mmm.libraries.meridian.terms import Channel, Covariates, Parameter
+from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.model.labels import labels_of
-from pytest_mmm.model.values import Piece
-from pytest_mmm.workers import Progress, in_parallel
+from pytest_mmm.model.memo import Memo
+from pytest_mmm.model.response import ResponseModel, require_match
+from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.noise import Noise
+from pytest_mmm.text import listing
 
-# The name under which a spec sets one choice for all channels of a kind.
-_GROUPS = {"m": "media", "rf": "rf", "om": "organic_media", "orf": "organic_rf"}
-_CHOICES = {"decay": ("geometric", "binomial"), "saturation": ("hill", "none")}
-_DRAWS_AT_ONCE = 250
-PARAMETERS = ("alpha_", "ec_", "slope_", "beta_g")
-
-
-def _choice(spec: Mapping[str, Any], setting: str, suffix: str, channel: str) -> str:
-    chosen, known = spec[setting], _CHOICES[setting]
-    choice = (
-        chosen.get(channel) or chosen.get(_GROUPS[suffix]) or chosen.get(ANY_CHANNEL) or known[0]
-    )
-    if choice not in known:
-        raise EvidenceError(f"Meridian's {setting} {choice!r} is not known.", "Upgrade pytest-mmm.")
-    return str(choice)
+# Meridian's marginal ROI is that of 1% more media.
+_MARGINAL_STEP = 0.01
 
 
-def _lagged(series: NDArray[Any], window: int, periods: int) -> NDArray[Any]:
-    """(..., time) as (..., lag, period) for the last `periods`, with zeros before the data."""
-    padded = np.pad(series, [(0, 0)] * (series.ndim - 1) + [(window - 1, 0)])
-    windows = np.lib.stride_tricks.sliding_window_view(padded, periods, axis=-1)
-    return windows[..., : -window - 1 : -1, :]
+class MeridianResponse(ResponseModel):
+    """Its parts are built when first needed, so that a fault in one doesn't cost the others."""
 
+    def __init__(self, posterior: xr.Dataset, panel: Panel, kinds: Mapping[str, list[str]]) -> None:
+        if names := panel.options.unsupported:
+            raise EvidenceError(
+                f"The model uses Meridian's option {listing(names)}, which is not reproduced.",
+                "Upgrade pytest-mmm, or judge ROI and fit with Meridian's own Analyzer.",
+            )
+        self._suffix = {name: suffix for suffix, names in kinds.items() for name in names}
+        grid = Grid(panel.target, "time", posterior.sizes["chain"], posterior.sizes["draw"])
+        super().__init__(grid, tuple(self._suffix))
+        self._posterior, self._panel, self._kinds, self._parts = posterior, panel, kinds, Memo()
+        self._kpi = np.asarray(panel.modelled["kpi"].values, float)
+        with np.errstate(all="ignore"):
+            per_head = self._kpi / panel.population
+            self._scale = per_head.std() * panel.population
+            self._offset = per_head.mean() * panel.population
 
-def _hill(x: NDArray[Any], half: NDArray[Any], slope: NDArray[Any]) -> NDArray[Any]:
-    if (slope != 1).any():
-        x, half = x**slope, half**slope
-    return np.asarray(x / (x + half))
+    @cached_property
+    def media_periods(self) -> pd.Index[Any]:
+        return labels_of(self._panel.data, "time")
 
+    def _channel(self, name: str) -> Channel:
+        build = partial(Channel, self._posterior, self._panel, self._suffix[name], name)
+        return self._parts.get(("channel", name), build)
 
-@dataclass(frozen=True)
-class _Channel:
-    """`exposure` and `frequency` are (geo, time). `draws` are PARAMETERS, a row for each draw."""
+    def _parameter(self, name: str) -> Parameter:
+        return self._parts.get(name, partial(Parameter, self._posterior, name))
 
-    name: str
-    exposure: NDArray[Any]
-    frequency: NDArray[Any] | None
-    draws: list[NDArray[Any]]
-    binomial: bool
-    saturates: bool
-    hill_first: bool
+    def _covariates(self, suffix: str) -> Covariates | None:
+        return self._parts.get(suffix, partial(Covariates.of, self._posterior, self._panel, suffix))
 
-    def outcome(self, rows: slice, window: int, units: NDArray[Any]) -> NDArray[Any]:
-        """(draw, period), summed over geos. `units` turn each geo's response into the outcome."""
-        alpha, half, slope, beta = (values[rows] for values in self.draws)
-        lags, periods = np.arange(window), units.shape[1]
-        weights = (1 - lags / window) ** (1 / alpha - 1) if self.binomial else alpha**lags
-        weights /= weights.sum(axis=1, keepdims=True)
+    def _standardised(self, covariates: Covariates, at_baseline: bool) -> Array:
+        def compute() -> Array:
+            if not at_baseline:
+                return covariates.standardised(covariates.values)
+            levels = covariates.levels(self._panel.baselines(covariates.names))
+            return covariates.standardised(levels)
 
-        def saturated(x: NDArray[Any]) -> NDArray[Any]:
-            return _hill(x, half, slope) if self.saturates else x
+        return self._parts.get((*covariates.names, at_baseline), compute)
 
-        def carried(x: NDArray[Any]) -> NDArray[Any]:
-            form = "dl,lt->dt" if x.ndim == 1 else "dl,dlt->dt"
-            return np.asarray(np.einsum(form, weights, _lagged(x, window, periods)))
+    def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
+        own = self._channel(channel)
+        return np.asarray(own.beta[block] * own.transformed(block, plan, own.saturates))
 
-        total = np.zeros((len(alpha), periods))
-        for geo, media in enumerate(self.exposure):
-            if self.frequency is not None:
-                response = carried(media * saturated(self.frequency[geo]))
-            else:
-                response = (
-                    carried(saturated(media)) if self.hill_first else saturated(carried(media))
-                )
-            total += response * beta[:, [geo]] * units[geo]
+    def other_terms(self, block: Block, treated: bool = True) -> Array:
+        total: Array = self._parameter("tau_g")[block] + self._parameter("mu_t")[block]
+        for suffix in COVARIATES:
+            if own := self._covariates(suffix):
+                total += own.term(block, self._standardised(own, suffix == "n" and not treated))
         return total
 
+    def noise(self, block: Block) -> Noise:
+        return Noise(self._parameter("sigma")[block])
 
-def _channel(
-    posterior: xr.Dataset,
-    data: xr.Dataset,
-    spec: Mapping[str, Any],
-    suffix: str,
-    dim: str,
-    name: str,
-) -> _Channel:
-    own = data.sel(channel=name)
-    # Meridian scales media by each geo's population, and then by the median while on air.
-    exposure = (own["exposure"] / data["population"]).values
-    on_air = exposure[exposure != 0]
-    variables = (posterior[f"{parameter}{suffix}"].sel({dim: name}) for parameter in PARAMETERS)
-    draws = [variable.transpose(*SAMPLE_DIMS, ...).values.astype(float) for variable in variables]
-    return _Channel(
-        name,
-        exposure / (np.median(on_air) if on_air.size else 1),
-        own["frequency"].values if suffix.endswith("rf") else None,
-        [values.reshape(-1, values[0, 0].size) for values in draws],
-        binomial=_choice(spec, "decay", suffix, name) == "binomial",
-        saturates=_choice(spec, "saturation", suffix, name) == "hill",
-        hill_first=spec["hill_before_adstock"],
-    )
+    def to_target(self, linear: Array, block: Block) -> Array:
+        return np.asarray(linear * self._scale[block.geos] + self._offset[block.geos])
 
+    def unit_value(self, block: Block) -> Array:
+        return self._panel.price[None, block.geos]
 
-def incremental_outcome(
-    posterior: xr.Dataset,
-    data: xr.Dataset,
-    spec: Mapping[str, Any],
-    channels: Sequence[tuple[str, str, str]],
-) -> Iterator[Piece]:
-    """A piece for each (suffix, dimension, channel), in revenue where the KPI has a price."""
-    modelled = data.sel(time=posterior["time"].values)
-    periods, population = labels_of(modelled, "time"), data["population"].values[:, None]
-    window = min(spec["max_lag"] + 1, data.sizes["time"])
-    price = modelled.get("revenue_per_kpi", xr.ones_like(modelled["kpi"])).values
-    units = (modelled["kpi"].values / population).std() * population * price
-    chains, draws = (posterior.sizes[dim] for dim in SAMPLE_DIMS)
-    batches = [slice(i, i + _DRAWS_AT_ONCE) for i in range(0, chains * draws, _DRAWS_AT_ONCE)]
-
-    def piece(channel: _Channel) -> Piece:
+    def baseline(self, block: Block) -> Array:
+        """The outcome without media, and with non-media treatments at their baseline values."""
         with np.errstate(all="ignore"):
-            parts = [channel.outcome(rows, window, units) for rows in batches]
-        return Piece(channel.name, periods, np.concatenate(parts).reshape(chains, draws, -1))
+            self._parts.get("checked", self._check_other_terms)
+            target = self.to_target(self.other_terms(block, treated=False), block)
+            return np.asarray(target * self.unit_value(block))
 
-    prepared = (_channel(posterior, data, spec, *channel) for channel in channels)
-    with Progress("contributions", len(channels)) as progress:
-        for done in in_parallel(piece, prepared, ahead=0):
-            progress.advance()
-            yield done
+    def total_baseline(self) -> Array:
+        """As (chain, draw)."""
+        total = np.zeros((self.grid.chains, self.grid.draws))
+        for block in self.grid.blocks():
+            total[block.chain, block.draws] += self.baseline(block).sum(axis=(1, 2))
+        return total
+
+    # Meridian derives each coefficient from the parameter that carries its prior. The checks
+    # work that parameter out again from the coefficient.
+
+    def _require_stored(
+        self,
+        name: str,
+        position: Mapping[str, int],
+        per: float,
+        *terms: Callable[[Block], Array],
+    ) -> None:
+        """The outcome that one of `terms` brings, over `per`, must be the stored parameter."""
+        probes = self.grid.probes()
+        parameter = Parameter(self._posterior, name, "time", **position)
+        stored = np.concatenate([parameter[block].ravel() for block in probes])
+        worth = self._scale * self._panel.price / per
+
+        def compare(term: Callable[[Block], Array]) -> None:
+            rebuilt = [(term(block) * worth).sum(axis=(1, 2)) for block in probes]
+            require_match(name, np.concatenate(rebuilt), stored)
+
+        for term in terms[1:]:
+            with suppress(EvidenceError):
+                return compare(term)
+        return compare(terms[0])
+
+    def _compare_channel(self, own: Channel, carrier: str) -> None:
+        plan, per = np.zeros(len(self.media_periods)), self._total_outcome
+        if not carrier.startswith("contribution"):
+            if (spend := self._panel.spend(own.name)) is None:
+                cause = f"Meridian's inputs lack the spend of {own.name}."
+                raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
+            if carrier.startswith("mroi"):
+                plan, per = plan + 1 + _MARGINAL_STEP, spend.sum() * _MARGINAL_STEP
+            else:
+                inside = self._panel.calibrated(own.suffix, self._kinds[own.suffix], own.name)
+                plan, per = 1.0 - inside, spend[inside].sum()
+
+        def change(saturates: bool, block: Block) -> Array:
+            actual = own.transformed(block, None, own.saturates)
+            return np.asarray(
+                own.beta[block] * abs(actual - own.transformed(block, plan, saturates))
+            )
+
+        # Meridian puts the other plan through Hill's curve even for a channel that has none.
+        ways = [partial(change, saturates) for saturates in dict.fromkeys([own.saturates, True])]
+        self._require_stored(carrier, own.position, per, *ways)
+
+    @property
+    def _total_outcome(self) -> float:
+        return float((self._kpi * self._panel.price).sum())
+
+    def check_channel(self, channel: str) -> None:
+        own = self._channel(channel)
+        doubt = rounding.of_reach(self._panel, own)
+        if (carrier := carrier_in(self._posterior, own.suffix)) is None:
+            if doubt:
+                raise doubt
+            self._require_population()
+            return
+        try:
+            self._compare_channel(own, carrier)
+        except EvidenceError as mismatch:
+            raise doubt or rounding.of_population(self._panel) or mismatch from None
+
+    def _require_population(self) -> None:
+        """Rounding did no harm if any channel's stored parameter is reproduced."""
+        if (doubt := rounding.of_population(self._panel)) is None:
+            return None
+        for channel, suffix in self._suffix.items():
+            if carrier_in(self._posterior, suffix):
+                with suppress(EvidenceError):
+                    return self.require_channel(channel)
+        raise doubt
+
+    def _check_other_terms(self) -> None:
+        self._require_population()
+        self.other_terms(self.grid.probes()[0])
+        if (own := self._covariates("n")) is None or "contribution_n" not in self._posterior:
+            return
+        levels = own.levels(self._panel.baselines(own.names))
+
+        def change(index: int, baseline: Array, block: Block) -> Array:
+            above = self._standardised(own, False) - own.standardised(baseline)
+            return np.asarray(own.gamma[block][..., [index]] * above[..., index])
+
+        for index in range(len(own.names)):
+            # For this parameter alone, Meridian divides the baseline by the population twice.
+            ways = [partial(change, index, level) for level in (levels, levels / own.divisors)]
+            position = {COVARIATES["n"]: index}
+            self._require_stored("contribution_n", position, self._total_outcome, *ways)
+
+    def check_linear(self) -> None:
+        for channel in self.channels:
+            self.require_channel(channel)
+        self._parts.get("checked", self._check_other_terms)

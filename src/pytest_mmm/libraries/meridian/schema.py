@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 # message: {field: (number, type)}. A type in a list repeats.
 MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
@@ -16,12 +17,43 @@ MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
     "Spec": {
         "hill_before_adstock": (2, "bool"),
         "max_lag": (3, "uint32"),
+        "roi_calibration_period": (9, "Tensor"),
+        "rf_roi_calibration_period": (10, "Tensor"),
+        "holdout_id": (11, "Tensor"),
+        "control_population_scaling_id": (12, "Tensor"),
+        "non_media_population_scaling_id": (14, "Tensor"),
         "decay": (23, "string"),
         "decays": (24, "ByChannel"),
+        "baselines": (25, ["Baseline"]),
         "saturation": (26, "string"),
         "saturations": (27, "ByChannel"),
+        "roi_calibration": (30, "Selection"),
+        "rf_roi_calibration": (31, "Selection"),
+        "holdout": (32, "Selection"),
+        "population_scaled_controls": (33, ["string"]),
+        "population_scaled_non_media_channels": (34, ["string"]),
+        "named_baselines": (35, ["NamedBaseline"]),
+        "force_nonnegative_aggregate_baseline": (37, "bool"),
         "changepoints": (38, ["bytes"]),
     },
+    "Tensor": {
+        "dtype": (1, "int32"),
+        "shape": (2, "Shape"),
+        "content": (4, "bytes"),
+        "floats": (5, ["float"]),
+        "doubles": (6, ["double"]),
+        "ints": (7, ["int32"]),
+        "longs": (10, ["int64"]),
+        "bools": (11, ["bool"]),
+    },
+    "Shape": {"axes": (2, ["Axis"])},
+    "Axis": {"size": (1, "int64")},
+    "Baseline": {"value": (1, "float"), "function": (2, "int32")},
+    "NamedBaseline": {"name": (1, "string"), "baseline": (2, "Baseline")},
+    "Selection": {"for_all": (1, "Intervals"), "by_name": (2, "ByName"), "drawn": (4, "ByName")},
+    "Intervals": {"intervals": (1, ["Interval"])},
+    "ByName": {"entries": (1, ["NamedIntervals"])},
+    "NamedIntervals": {"names": (1, ["string"]), "intervals": (2, ["Interval"])},
     "ByChannel": {"entries": (1, ["Choice"])},
     "Choice": {"channel": (1, "string"), "choice": (2, "string")},
     "Data": {"points": (1, ["Point"])},
@@ -35,7 +67,7 @@ MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
         "treatments": (7, ["Named"]),
     },
     "Geo": {"name": (1, "string"), "rounded": (2, "int64"), "population": (3, "double")},
-    "Interval": {"start": (1, "Date")},
+    "Interval": {"start": (1, "Date"), "end": (2, "Date")},
     "Date": {"year": (1, "int32"), "month": (2, "int32"), "day": (3, "int32")},
     "Named": {"name": (1, "string"), "value": (2, "double")},
     "Media": {"name": (1, "string"), "metric": (2, "Named"), "spend": (4, "double")},
@@ -48,6 +80,22 @@ MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
     "Kpi": {"revenue": (2, "Outcome"), "non_revenue": (3, "Outcome")},
     "Outcome": {"value": (1, "double"), "revenue_per_kpi": (2, "double")},
 }
+
+# The fields of Spec that the draws already reflect, by number.
+_IN_THE_DRAWS = {
+    *(1, 4),  # The distribution of the geos' effects; sigma by geo.
+    *(6, 22, 28, 29),  # Knots, which mu_t interpolates.
+    *(7, 8, 15),  # The baseline geo, whose tau_g is zero.
+    *(13, 17, 18, 19, 20, 21),  # Prior types.
+    16,  # holdout_ratio, which Meridian itself never reads.
+    *(39, 40, 41),  # The priors of changepoints.
+}
+
+
+def unknown_options(spec: Any) -> list[int]:
+    """The numbers of the fields that a later schema added."""
+    unknown: Any = UnknownFieldSet(spec)
+    return sorted({field.field_number for field in unknown} - _IN_THE_DRAWS)
 
 
 def parse_kernel(content: bytes) -> Any:

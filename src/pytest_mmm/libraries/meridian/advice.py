@@ -1,0 +1,25 @@
+"""Remedies, in Meridian's terms."""
+
+from pytest_mmm.conventions import Advice
+
+SAVE = (
+    "meridian_serde.save_meridian(mmm, 'fit.binpb') (install google-meridian[schema] 1.5 or later, "
+    "and import it from meridian.schema.serde; in 1.3 and 1.4, from schema.serde)"
+)
+SAVE_WHOLE = f"keep the inputs by saving with {SAVE}"
+IN_MEMORY = "pass the fitted model itself to run_gate, before it is saved"
+ADVICE = Advice(
+    sample=(
+        "run mmm.sample_posterior(n_chains=4, n_adapt=1000, n_burnin=500, n_keep=1000), and save "
+        "all of its groups"
+    ),
+    smaller_steps=(
+        "raise n_adapt, and pass dual_averaging_kwargs=immutabledict(target_accept_prob=0.95) to "
+        "mmm.sample_posterior (from immutabledict import immutabledict)"
+    ),
+    more_draws="pass n_keep={draws} to mmm.sample_posterior",
+    deeper_trees="pass max_tree_depth=12 to mmm.sample_posterior",
+    prior="run mmm.sample_prior(1000) before saving",
+    predictive=SAVE_WHOLE,
+    contribution=SAVE_WHOLE,
+)

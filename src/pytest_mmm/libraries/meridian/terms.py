@@ -1,0 +1,129 @@
+"""The terms of Meridian's linear predictor, which is the standardised KPI per head."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.io.tiles import SAMPLE_DIMS
+from pytest_mmm.libraries.meridian.names import COVARIATES, KINDS, WITH_REACH
+from pytest_mmm.libraries.meridian.panel import Panel
+from pytest_mmm.model.grid import Block
+from pytest_mmm.model.labels import names_of
+from pytest_mmm.numerics import Array, adstock
+from pytest_mmm.numerics.saturation import hill
+
+
+class Parameter:
+    """`parameter[block]` is (draw, geo, last), with an axis of 1 where it doesn't vary."""
+
+    def __init__(
+        self, posterior: xr.Dataset, name: str, last: str = "time", **position: int
+    ) -> None:
+        if name not in posterior:
+            cause = f"The model needs {name}, which the posterior lacks."
+            raise MissingEvidence(cause, "Save the fit whole, as it was sampled.")
+        variable, dims = posterior[name].variable.isel(position), (*SAMPLE_DIMS, "geo", last)
+        # Some versions give a shared sigma a dimension of its own, of length 1.
+        strays = [dim for dim in variable.dims if dim not in dims]
+        if wide := [dim for dim in strays if variable.sizes[dim] > 1]:
+            cause = f"{name} varies by {wide[0]}, which is not reproduced."
+            raise EvidenceError(cause, "Upgrade pytest-mmm.")
+        self._values = variable.squeeze(strays).set_dims(dims).values
+
+    def __getitem__(self, block: Block) -> Array:
+        draws = self._values[block.chain, block.draws]
+        return np.asarray(draws[:, block.geos] if draws.shape[1] > 1 else draws, float)
+
+
+def _choice(chosen: str | Mapping[str, str], channel: str, option: str, *known: str) -> str:
+    """The first of `known` is Meridian's default."""
+    choice = chosen.get(channel, known[0]) if isinstance(chosen, Mapping) else chosen
+    if choice not in known:
+        raise EvidenceError(f"Meridian's {option} {choice!r} is not known.", "Upgrade pytest-mmm.")
+    return choice
+
+
+class Channel:
+    def __init__(self, posterior: xr.Dataset, panel: Panel, suffix: str, name: str) -> None:
+        self.name, self.suffix = name, suffix
+        self.position = {KINDS[suffix]: names_of(posterior, KINDS[suffix]).index(name)}
+        self._alpha, self._half, self._slope, self.beta = (
+            Parameter(posterior, f"{prefix}{suffix}", "time", **self.position)
+            for prefix in ("alpha_", "ec_", "slope_", "beta_g")
+        )
+        own, options = panel.data.sel(channel=name), panel.options
+        self.exposure = np.asarray(own["exposure"].values, float)
+        # Meridian scales media by each geo's population, and then by the median while on air.
+        per_head = self.exposure / panel.population
+        on_air = per_head[per_head != 0]
+        self._media = per_head / (np.median(on_air) if on_air.size else 1)
+        self._frequency = own["frequency"].values if suffix in WITH_REACH else None
+        self._history, self._hill_first = panel.history, options.hill_before_adstock
+        periods = own.sizes["time"]
+        self._lags = periods if options.max_lag is None else min(options.max_lag + 1, periods)
+        self._decay = _choice(options.decay, name, "adstock_decay_spec", "geometric", "binomial")
+        saturation = _choice(options.saturation, name, "saturation_spec", "hill", "none")
+        self.saturates = saturation == "hill"
+
+    def transformed(self, block: Block, plan: Array | None, saturates: bool) -> Array:
+        """What `beta` multiplies."""
+        alpha, lags = self._alpha[block][..., 0], self._lags
+        is_binomial = self._decay == "binomial"
+        decay = (
+            adstock.binomial(alpha, lags, lags) if is_binomial else adstock.geometric(alpha, lags)
+        )
+
+        def carried(x: Array) -> Array:
+            return adstock.carry_over(x, adstock.normalised(decay))[..., self._history :]
+
+        def saturated(x: Array) -> Array:
+            return hill(x, self._half[block], self._slope[block]) if saturates else x
+
+        media = self._media[None, block.geos] * (1 if plan is None else plan)
+        if self._frequency is not None:
+            return carried(media * saturated(self._frequency[None, block.geos]))
+        return carried(saturated(media)) if self._hill_first else saturated(carried(media))
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Controls or non-media treatments. `values` is (geo, period, name), per head where asked."""
+
+    names: list[str]
+    gamma: Parameter
+    values: Array
+    divisors: Array
+    """(geo, 1, name): the population, or 1."""
+
+    @classmethod
+    def of(cls, posterior: xr.Dataset, panel: Panel, suffix: str) -> Covariates | None:
+        dim = COVARIATES[suffix]
+        if not posterior.sizes.get(dim):
+            return None
+        names, data = names_of(posterior, dim), panel.modelled
+        if "controls" not in data or not set(names) <= set(names_of(data, "control")):
+            cause = f"Meridian's inputs lack some of the posterior's {dim}."
+            raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
+        scaled = panel.is_population_scaled(suffix, names)
+        divisors = np.where(scaled, panel.population[..., None], 1.0)
+        values = data["controls"].sel(control=names).values / divisors
+        return cls(names, Parameter(posterior, f"gamma_g{suffix}", dim), values, divisors)
+
+    def standardised(self, values: Array) -> Array:
+        mean, spread = self.values.mean(axis=(0, 1)), self.values.std(axis=(0, 1))
+        full = np.broadcast_to(values, self.values.shape)
+        return np.asarray((full - mean) / np.where(spread > 0, spread, np.inf))
+
+    def levels(self, baselines: list[float | str]) -> Array:
+        """One number for each, from a number, "min" or "max"."""
+        ends = {"min": self.values.min(axis=(0, 1)), "max": self.values.max(axis=(0, 1))}
+        return np.array([ends[b][i] if isinstance(b, str) else b for i, b in enumerate(baselines)])
+
+    def term(self, block: Block, standardised: Array) -> Array:
+        by_geo = self.gamma[block].transpose(1, 0, 2) @ standardised[block.geos].transpose(0, 2, 1)
+        return np.asarray(by_geo.transpose(1, 0, 2))
