@@ -10,14 +10,14 @@ from synthetic import FITS, HEALTHY, judge, read
 from pytest_mmm import Diagnostics, load_trace, run_gate
 from pytest_mmm.io import tiles as blocks
 from pytest_mmm.libraries.pymc_marketing import priors
-from pytest_mmm.libraries.pymc_marketing.saturation import CURVES
+from pytest_mmm.libraries.pymc_marketing.curves import SATURATIONS
 
 LIBRARY_CURVES = json.loads((FITS / "pm1_curves.json").read_text())
 
 
 @pytest.mark.parametrize("name", LIBRARY_CURVES)
 def test_each_curve_equals_the_librarys(name):
-    (curve,) = (curve for curve in CURVES if curve.class_name == name)
+    (curve,) = (curve for curve in SATURATIONS if curve.class_name == name)
     inputs = {key: np.array(values) for key, values in LIBRARY_CURVES[name].items()}
     expected = inputs.pop("value")
     with np.errstate(divide="ignore"):
@@ -118,8 +118,9 @@ def test_each_distribution_follows_pymcs_parameters(name, arguments, expected):
 )
 def test_a_prior_that_cannot_be_rebuilt_stays_unavailable(spec):
     groups = read(FITS / "pm0_geo.nc")
-    config = json.loads(groups["/"].attrs["model_config"])
-    groups["/"].attrs["model_config"] = json.dumps(config | {"saturation_beta": spec})
+    saturation = json.loads(groups["/"].attrs["saturation"])
+    saturation["priors"]["beta"] = spec
+    groups["/"].attrs["saturation"] = json.dumps(saturation)
     finding = judge(groups, "robustness.prior_dominated", "tv")
     assert (finding.status, "mmm.sample_prior_predictive(X, y" in finding.remedy) == (
         "unavailable",

@@ -19,6 +19,25 @@ def binomial(alpha: Array, lags: int, reach: int) -> Array:
     return np.asarray((1 - np.arange(lags) / reach) ** (1 / alpha[..., None] - 1))
 
 
+def delayed(alpha: Array, peak: Array, lags: int) -> Array:
+    return np.asarray(alpha[..., None] ** (np.arange(lags) - peak[..., None]) ** 2)
+
+
+def weibull_density(scale: Array, shape: Array, lags: int) -> Array:
+    """The density at 1, 2, ..., stretched to run from 0 to 1."""
+    time, shape = np.arange(1, lags + 1) / scale[..., None], shape[..., None]
+    # In logs, and without the constant factor that the stretching would remove.
+    density = np.exp((shape - 1) * np.log(time) - time**shape)
+    low, high = density.min(axis=-1, keepdims=True), density.max(axis=-1, keepdims=True)
+    return np.asarray((density - low) / (high - low))
+
+
+def weibull_survival(scale: Array, shape: Array, lags: int) -> Array:
+    """The running product of the survival function at 0, 1, ..."""
+    hazard = (np.arange(lags) / scale[..., None]) ** shape[..., None]
+    return np.asarray(np.exp(-hazard.cumsum(axis=-1)))
+
+
 def normalised(weights: Array) -> Array:
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 

@@ -12,3 +12,32 @@ def hill(x: Array, half: Array, slope: Array) -> Array:
     if np.any(slope != 1):
         x, half = x**slope, half**slope
     return np.asarray(x / (x + half))
+
+
+def logistic(x: Array, rate: Array) -> Array:
+    """From 0 to 1."""
+    return np.asarray(np.tanh(rate * x / 2))
+
+
+def logistic_by_half(x: Array, half: Array) -> Array:
+    """The logistic curve that is one half at `half`."""
+    return logistic(x, np.log(3) / half)
+
+
+def tanh(x: Array, ceiling: Array, cost: Array) -> Array:
+    """Its slope at zero is 1 / `cost`."""
+    return np.asarray(ceiling * np.tanh(x / (ceiling * cost)))
+
+
+def tanh_through(x: Array, at: Array, gain: Array, share: Array) -> Array:
+    """The tanh curve that is `gain` × `at` at `at`, which is `share` of its ceiling."""
+    return tanh(x, gain * at / share, share / (gain * np.arctanh(share)))
+
+
+def sigmoid(x: Array, steepness: Array, middle: Array) -> Array:
+    """An S of height 1 about `middle`, lowered to pass through zero."""
+    return np.asarray((np.tanh(steepness * (x - middle) / 2) + np.tanh(steepness * middle / 2)) / 2)
+
+
+def root(x: Array, power: Array) -> Array:
+    return np.asarray(np.maximum(x, 0) ** power)

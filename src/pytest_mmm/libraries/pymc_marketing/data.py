@@ -12,42 +12,71 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.base import Fit
+from pytest_mmm.libraries.pymc_marketing.settings import Settings
 from pytest_mmm.model.labels import comparable, labels_of, names_of
 from pytest_mmm.model.values import Inputs
+
+# A model whose mu is under this share of the target's size was not fitted to that target.
+NEXT_TO_NOTHING = 0.01
 
 
 def _missing(what: str) -> MissingEvidence:
     return MissingEvidence(
         f"The trace lacks {what}.",
-        "Save with mmm.save and all its groups (PyMC-Marketing 0.19 or later), or declare "
-        "effect and n_obs in [tool.mmm.model].",
+        "Save with mmm.save and all its groups, or declare effect and n_obs in [tool.mmm.model].",
     )
 
 
-class TrainingData:
-    def __init__(self, fit: Fit, channels: Sequence[str], controls: Sequence[str]) -> None:
-        self._fit, self._constant = fit, fit.group("constant_data")
-        self._columns = {"channel": list(channels), "control": list(controls)}
+def dated(array: xr.DataArray) -> xr.DataArray:
+    """With its dates in the form that compares across groups."""
+    return array.assign_coords(date=labels_of(array, "date"))
 
-    def _attribute(self, name: str, default: str) -> str:
-        return str(self._fit.attrs.get(name, default)).strip('"')
+
+def by_date(spend: xr.DataArray) -> pd.DataFrame:
+    """A row for each date and a column for each channel, summed over geos."""
+    total = spend.sum([d for d in spend.dims if d not in ("date", "channel")], skipna=False)
+    values = total.transpose("date", "channel").values
+    return pd.DataFrame(values, labels_of(total, "date"), names_of(total, "channel"))
+
+
+class TrainingData:
+    def __init__(
+        self, fit: Fit, settings: Settings, channels: Sequence[str], controls: Sequence[str]
+    ) -> None:
+        self._fit, self._settings, self._constant = fit, settings, fit.group("constant_data")
+        self._columns = {"channel": list(channels), "control": list(controls)}
 
     @cached_property
     def _fit_data(self) -> xr.Dataset:
-        data, date = self._fit.group("fit_data"), self._attribute("date_column", "date")
-        if date in data.data_vars and data[date].ndim == 1:
-            data = data.swap_dims({data[date].dims[0]: date}).reset_coords(drop=True)
+        data, date = self._fit.group("fit_data"), self._settings.text("date_column", "date")
+        keys = [date, *self._settings.dims]
+        if all(key in data.data_vars and data[key].ndim == 1 for key in keys):
+            rows = data.to_dataframe().set_index(keys)
+            if not rows.index.is_unique:
+                return xr.Dataset()
+            # The library fills the rows that a panel lacks with zeros.
+            data = rows.to_xarray().fillna(0) if len(keys) > 1 else rows.to_xarray()
         if date not in data.dims:
             return xr.Dataset()
         return data.assign_coords({date: labels_of(data, date)}).rename({date: "date"})
 
     @cached_property
-    def _overwritten(self) -> bool:
+    def is_overwritten(self) -> bool:
         """0.x's predictive sampling puts its own inputs, and a zero target, in constant_data."""
-        target = self._constant.get("target_data")
+        target = self._constant.get("target_data", self._constant.get("target"))
         return target is not None and not target.values.any()
 
+    @cached_property
+    def _is_prescaled(self) -> bool:
+        """The legacy class once scaled its data before the model saw them, and saved no scales."""
+        is_scaling_class = self._settings.text("model_type", "") == "MMM"
+        return is_scaling_class and "channel_scale" not in self._constant
+
     def scale(self, name: str) -> xr.DataArray:
+        if self._is_prescaled:
+            raw = self.media if name == "channel_scale" else self.target
+            largest = abs(raw).max("date")
+            return largest.where(largest != 0, 1.0)
         if name not in self._constant:
             raise _missing(f"constant_data/{name}")
         scale = self._constant[name].astype(float)
@@ -56,15 +85,69 @@ class TrainingData:
 
     def _array(self, kind: str) -> xr.DataArray:
         stored, columns = self._constant.get(f"{kind}_data"), self._columns[kind]
-        if (stored is None or self._overwritten) and all(c in self._fit_data for c in columns):
-            return self._fit_data[columns].astype(float).to_dataarray(kind)
-        if stored is None:
-            raise _missing(f"constant_data/{kind}_data")
+        is_scaled = self._is_prescaled and kind == "channel"
+        if stored is not None and not self.is_overwritten and not is_scaled:
+            return stored.astype(float)
+        if all(column in self._fit_data for column in columns):
+            return self._fit_data[columns].astype(float).to_dataarray(kind, name="fit_data")
+        if stored is None or is_scaled:
+            raise _missing("fit_data" if is_scaled else f"constant_data/{kind}_data")
         return stored.astype(float)
 
     @cached_property
-    def mean_spend(self) -> xr.DataArray:
-        return self._array("channel").mean("date", skipna=False)
+    def media(self) -> xr.DataArray:
+        return self._array("channel")
+
+    @cached_property
+    def controls(self) -> xr.DataArray:
+        return self._array("control")
+
+    def extra(self, name: str) -> xr.DataArray | None:
+        """The input of an added effect."""
+        return self._constant.get(name)
+
+    @cached_property
+    def day_of_year(self) -> xr.DataArray:
+        if "dayofyear" in self._constant and not self.is_overwritten:
+            return self._constant["dayofyear"].astype(float)
+        return xr.DataArray(dated(self.observed)["date"].dt.dayofyear.astype(float))
+
+    def as_stored(self) -> dict[str, xr.DataArray]:
+        """The dated inputs of the training run, named and scaled as constant_data has them."""
+        found = {
+            str(name): array
+            for name, array in self._constant.data_vars.items()
+            if "date" in array.dims and not str(name).startswith("target")
+        }
+        scale = self.scale("channel_scale") if self._is_prescaled else 1.0
+        found["channel_data"] = self.media / scale
+        return found | ({"control_data": self.controls} if self._columns["control"] else {})
+
+    @cached_property
+    def _placeholder(self) -> str | None:
+        """What the model was built on, if that was a stand-in for the target."""
+        scale, stored = self._constant.get("target_scale"), self._stored()
+        if scale is not None and not scale.values.any() and self.is_overwritten:
+            return "zeros"
+        if (tabled := self._tabled()) is None:
+            return None
+        if stored is not None and (stored == 1).all() and (tabled != 1).any():
+            return "ones"
+        mu = self._fit.group("posterior").get("mu")
+        if mu is None or not self.is_overwritten or self._settings.is_multiplicative:
+            return None
+        # Predictive sampling leaves zeros too, so only the posterior tells the two apart.
+        size = abs(tabled / self.scale("target_scale")).mean()
+        last = abs(mu.isel(chain=-1, draw=-1)).mean()
+        return "zeros" if last < NEXT_TO_NOTHING * size else None
+
+    def require_real_target(self) -> None:
+        if self._placeholder:
+            raise EvidenceError(
+                f"The model was fitted to a target of {self._placeholder}. That happens when "
+                "sample_prior_predictive(X) builds the model without y, and fit then reuses it.",
+                "Make a new MMM, and run mmm.fit(X, y) before mmm.sample_prior_predictive(X, y).",
+            )
 
     @cached_property
     def observed(self) -> xr.DataArray:
@@ -95,17 +178,20 @@ class TrainingData:
         return self._constant.get("target_data")
 
     def _tabled(self) -> xr.DataArray | None:
-        return self._fit_data.get(self._attribute("target_column", "y"), self._fit_data.get("y"))
+        return self._fit_data.get(
+            self._settings.text("target_column", "y"), self._fit_data.get("y")
+        )
 
-    def inputs(self) -> Inputs:
-        arrays = {kind: self._array(kind) for kind, columns in self._columns.items() if columns}
-        grid = arrays["channel"].isel(channel=0, drop=True).transpose(..., "date")
+    def inputs(self, media: Sequence[xr.DataArray]) -> Inputs:
+        arrays = [("channel", array) for array in media]
+        arrays += [("control", self.controls)] if self._columns["control"] else []
+        grid = self.media.isel(channel=0, drop=True).transpose(..., "date")
         columns = {
             str(name): array.sel({kind: name})
             .broadcast_like(grid)
             .transpose(*grid.dims)
             .values.ravel()
-            for kind, array in arrays.items()
+            for kind, array in arrays
             for name in array[kind].values
         }
         geos = np.arange(grid.size) // grid.sizes["date"]
@@ -116,12 +202,10 @@ class TrainingData:
             spend = self._constant["channel_spend"]
         elif cost_per_unit:
             # Prior sampling drops channel_spend, but the prices stay in an attribute.
-            spend = self._priced(self._array("channel"), cost_per_unit)
+            spend = self._priced(self.media, cost_per_unit)
         else:
-            spend = self._array("channel")
-        total = spend.sum([d for d in spend.dims if d not in ("date", "channel")], skipna=False)
-        values = total.transpose("date", "channel").values
-        return pd.DataFrame(values, labels_of(total, "date"), names_of(total, "channel"))
+            spend = self.media
+        return by_date(spend)
 
     @staticmethod
     def _priced(units: xr.DataArray, table: dict[str, Any]) -> xr.DataArray:

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pytest_mmm.io.tiles import cell_dims
+from pytest_mmm.libraries.pymc_marketing.settings import kind_of
+
 SEED = 20270102
 DRAWS = 4000
 
@@ -110,7 +113,16 @@ def _dims(spec: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def is_constant(spec: object) -> bool:
-    return not isinstance(spec, Mapping) or spec.get("class") == "DataArray"
+    if not isinstance(spec, Mapping):
+        return True
+    return spec.get("class") == "DataArray" or {"data", "dims", "coords"} <= spec.keys()
+
+
+def over(spec: Any, draws: xr.DataArray) -> Any:
+    """A prior that states no dimensions has those that the model gave its variable."""
+    if isinstance(spec, Mapping) and "dist" in spec and not _dims(spec):
+        return {**spec, "dims": cell_dims(draws)}
+    return spec
 
 
 def constant(spec: Any, dims: tuple[str, ...]) -> xr.DataArray:
@@ -126,16 +138,15 @@ def constant(spec: Any, dims: tuple[str, ...]) -> xr.DataArray:
 def _draw(
     spec: Any, outer: tuple[str, ...], sizes: Mapping[Any, int], rng: np.random.Generator
 ) -> xr.DataArray:
+    if spec is None:
+        raise LookupError
     if is_constant(spec):
         return constant(spec, outer)
     if spec.get("class") == "Scaled":
         inner = spec["data"]["dist"]
         return _draw(inner, outer, sizes, rng) * constant(spec["data"]["factor"], _dims(inner))
-    kind = (
-        spec.get("dist") or spec.get("class") or spec.get("special_prior") or spec.get("__type__")
-    )
     if spec.get("dist") not in DISTRIBUTIONS or spec.get("transform") not in TRANSFORMS:
-        raise NotRebuildable(f"{kind} {spec.get('transform') or ''}".strip())
+        raise NotRebuildable(f"{kind_of(spec)} {spec.get('transform') or ''}".strip())
     dims = ("draw", *_dims(spec))
     shape = (DRAWS, *(sizes[dim] for dim in dims[1:]))
     arguments = {
@@ -159,8 +170,6 @@ def rebuild(specs: Mapping[str, Any], labels: xr.Dataset) -> xr.Dataset:
                 f"the prior of {name} ({fault}) can't be drawn without PyMC"
             ) from None
         except (ArithmeticError, LookupError, TypeError, ValueError):
-            raise NotRebuildable(
-                f"model_config doesn't state the prior of {name} in full"
-            ) from None
+            raise NotRebuildable(f"the save doesn't state the prior of {name} in full") from None
         prior[name] = draws.assign_coords({d: labels[d] for d in draws.dims[2:]})
     return prior

@@ -1,0 +1,120 @@
+"""Channels that share an adstock and a saturation: the model's own, or a MediaMuEffect's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pytest_mmm.errors import EvidenceError
+from pytest_mmm.libraries.pymc_marketing import priors
+from pytest_mmm.libraries.pymc_marketing.transformations import (
+    Adstock,
+    Saturation,
+    Transformation,
+)
+from pytest_mmm.model.effects import is_sampled
+from pytest_mmm.model.labels import names_of
+
+# The library has renamed these over its versions. The newest name comes first.
+CONTRIBUTION = ("channel_contribution", "channel_contributions")
+MULTIPLIER = ("media_temporal_latent_multiplier", "media_latent_process")
+
+
+def first_of(group: xr.Dataset, names: Sequence[str]) -> xr.DataArray | None:
+    return next((group[name] for name in names if name in group.data_vars), None)
+
+
+@dataclass(frozen=True)
+class ChannelSet:
+    """Its arrays come back over a dimension `channel` that is labelled with our names."""
+
+    posterior: xr.Dataset
+    dim: str
+    names: Mapping[str, str]
+    """Our name for each label of `dim`, in the order that the model was built in."""
+    adstock: Adstock
+    saturation: Saturation
+    adstock_first: bool
+    read_media: Callable[[], xr.DataArray]
+    read_scale: Callable[[], xr.DataArray] = lambda: xr.DataArray(1.0)
+    stored_sum: str | None = None
+    """The variable in which an added effect keeps the sum of its channels' terms."""
+
+    @property
+    def channels(self) -> list[str]:
+        return list(self.names.values())
+
+    def labelled(self, array: xr.DataArray) -> xr.DataArray:
+        if self.dim not in array.dims:
+            return array
+        labels = names_of(array, self.dim) if self.dim in array.coords else list(self.names)
+        ours = [self.names.get(label, label) for label in labels]
+        renamed = array if self.dim == "channel" else array.rename({self.dim: "channel"})
+        return renamed.assign_coords(channel=ours)
+
+    @cached_property
+    def media(self) -> xr.DataArray:
+        return self.labelled(self.read_media()).astype(float)
+
+    @cached_property
+    def mean_media(self) -> xr.DataArray:
+        return self.media.mean("date", skipna=False)
+
+    def scaled(self, media: xr.DataArray) -> xr.DataArray:
+        scale = self.labelled(self.read_scale())
+        # The model takes a channel whose scale is zero in some geo to have no media there.
+        return media / scale.where(scale != 0, np.inf)
+
+    def arguments(self, of: Transformation, group: xr.Dataset) -> dict[str, xr.DataArray] | None:
+        """Each parameter's draws in `group`, or its fixed value. None if any is lacking."""
+        found, stated = {}, of.priors
+        for name, variable in of.variables.items():
+            spec = stated[variable]
+            if variable in group:
+                found[name] = self.labelled(group[variable]).astype(float)
+            elif variable not in self.posterior and spec is not None and priors.is_constant(spec):
+                found[name] = self.labelled(self._fixed(variable, spec))
+            else:
+                return None
+        return found
+
+    def _fixed(self, variable: str, spec: Any) -> xr.DataArray:
+        try:
+            return priors.constant(spec, (self.dim,)).rename(variable)
+        except priors.NotRebuildable as fault:
+            cause = f"The fixed value of {variable} is {fault}."
+            raise EvidenceError(cause, "Give it as a DataArray with named dimensions.") from None
+
+    @property
+    def in_the_effect(self) -> list[Transformation]:
+        """An adstock that keeps the total leaves steady media as they are."""
+        return [self.saturation, *([] if self.adstock.keeps_the_total else [self.adstock])]
+
+    @property
+    def has_known_effect(self) -> bool:
+        return all(part.curve for part in self.in_the_effect)
+
+    @property
+    def effect_priors(self) -> dict[str, Any]:
+        return {name: spec for part in self.in_the_effect for name, spec in part.priors.items()}
+
+    def steady_response(self, group: xr.Dataset, media: xr.DataArray) -> xr.DataArray | None:
+        """What `media` in every period bring in each, for each draw, on the model's scale."""
+        if (arguments := self.arguments(self.saturation, group)) is None:
+            return None
+        gain = xr.DataArray(1.0)
+        with np.errstate(all="ignore"):
+            if not self.adstock.keeps_the_total:
+                if (decay := self.arguments(self.adstock, group)) is None:
+                    return None
+                gain = self.adstock.gain(decay)
+            if self.adstock_first:
+                response = self.saturation.at(self.scaled(media) * gain, arguments)
+            else:
+                response = self.saturation.at(self.scaled(media), arguments) * gain
+        return response if is_sampled(response) else None

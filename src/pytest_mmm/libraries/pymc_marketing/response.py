@@ -1,0 +1,219 @@
+"""A PyMC-Marketing model, rebuilt from its saved parameters and inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.io.tiles import SAMPLE_DIMS
+from pytest_mmm.libraries.pymc_marketing import terms
+from pytest_mmm.libraries.pymc_marketing.channels import (
+    CONTRIBUTION,
+    MULTIPLIER,
+    ChannelSet,
+    first_of,
+)
+from pytest_mmm.libraries.pymc_marketing.likelihood import Likelihood
+from pytest_mmm.libraries.pymc_marketing.transformations import Transformation
+from pytest_mmm.model.grid import Block, Cube, Grid
+from pytest_mmm.model.memo import Memo
+from pytest_mmm.model.response import ResponseModel, require_match
+from pytest_mmm.numerics import Array, adstock
+from pytest_mmm.numerics.noise import Noise
+
+if TYPE_CHECKING:
+    from pytest_mmm.libraries.pymc_marketing.layout import PyMCMarketing
+
+TOTAL_MEDIA = "total_media_contribution_original_scale"
+LEGACY_TOTAL_MEDIA = ("total_contribution", "total_contributions")
+TOTAL_RESPONSE = "total_response_original_scale"
+
+
+class _Channel:
+    """One channel's way from media to its term."""
+
+    def __init__(
+        self, grid: Grid, among: ChannelSet, name: str, multiplier: xr.DataArray | None
+    ) -> None:
+        def cube(array: xr.DataArray) -> Cube:
+            return grid.cube(terms.pick(array, "channel", name))
+
+        def cubes(part: Transformation) -> list[Cube]:
+            part.known_curve()
+            if (found := among.arguments(part, among.posterior)) is None:
+                raise terms.lacking([v for v in part.priors if v not in among.posterior])
+            if part is among.adstock and any("date" in array.dims for array in found.values()):
+                cause = "The adstock's parameters vary by date, which pytest-mmm can't work out."
+                raise EvidenceError(cause, "Work this out with PyMC-Marketing itself.")
+            return [cube(array) for array in found.values()]
+
+        self._among, self._curve = among, among.saturation.known_curve().function
+        self._shape, self._decay = cubes(among.saturation), cubes(among.adstock)
+        self._ahead = among.adstock.ahead
+        # The model takes missing media as none.
+        self._media = cube(among.scaled(among.media).fillna(0.0))
+        self._multiplier = None if multiplier is None else cube(multiplier)
+
+    def _carried(self, media: Array, block: Block) -> Array:
+        if not self._decay:
+            return media
+        weights = self._among.adstock.weights(*(cube[block][..., 0] for cube in self._decay))
+        return adstock.carry_over(media, weights, self._ahead)
+
+    def term(self, block: Block, plan: Array | None) -> Array:
+        media = self._media[block] if plan is None else self._media[block] * plan
+        shape = [cube[block] for cube in self._shape]
+        if self._among.adstock_first:
+            term = self._curve(self._carried(media, block), *shape)
+        else:
+            term = self._carried(self._curve(media, *shape), block)
+        return np.asarray(term if self._multiplier is None else term * self._multiplier[block])
+
+
+class Response(ResponseModel):
+    def __init__(self, layout: PyMCMarketing) -> None:
+        posterior = layout.posterior
+        chains, draws = (posterior.sizes[dim] for dim in SAMPLE_DIMS)
+        grid = Grid(layout.data.observed, "date", chains, draws)
+        self._sets = {name: among for among in layout.channel_sets for name in among.channels}
+        super().__init__(grid, tuple(self._sets))
+        self._layout, self._posterior, self._parts = layout, posterior, Memo()
+        self.is_additive = not layout.settings.is_multiplicative
+        self._scale = grid.cube(layout.data.scale("target_scale"))
+        self._mu = grid.cube(posterior["mu"]) if "mu" in posterior else None
+
+    def _channel(self, name: str) -> _Channel:
+        def build() -> _Channel:
+            among, multiplier = self._sets[name], None
+            if among is self._layout.own and self._layout.settings.get("time_varying_media", False):
+                multiplier = terms.required(self._posterior, *MULTIPLIER)
+            return _Channel(self.grid, among, name, multiplier)
+
+        return self._parts.get(("rebuilt", name), build)
+
+    def _stored(self, name: str) -> Cube | None:
+        def find() -> Cube | None:
+            stored = first_of(self._posterior, CONTRIBUTION)
+            if stored is None or self._sets[name] is not self._layout.own:
+                return None
+            return self.grid.cube(terms.pick(stored, "channel", name))
+
+        return self._parts.get(("stored", name), find)
+
+    def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
+        try:
+            rebuilt = self._channel(channel)
+        except EvidenceError:
+            # What can't be rebuilt is still known for the media as they were.
+            if plan is not None or (stored := self._stored(channel)) is None:
+                raise
+            return stored[block]
+        return rebuilt.term(block, plan)
+
+    def media_terms(self, channels: Iterable[str], block: Block) -> Array:
+        total = np.zeros(self.grid.shape(block))
+        for channel in channels:
+            total += self.media_term(channel, block)
+        return total
+
+    def _rebuilt_others(self, block: Block) -> Array:
+        def build() -> list[list[Cube]]:
+            return [list(map(self.grid.cube, term)) for term in terms.other_terms(self._layout)]
+
+        total = np.zeros(self.grid.shape(block))
+        for factors in self._parts.get("other terms", build):
+            total += math.prod(factor[block] for factor in factors)
+        return total
+
+    def other_terms(self, block: Block) -> Array:
+        try:
+            return self._rebuilt_others(block)
+        except EvidenceError:
+            if self._mu is None:
+                raise
+            return np.asarray(self._mu[block] - self.media_terms(self.channels, block))
+
+    def linear(self, block: Block) -> Array:
+        return super().linear(block) if self._mu is None else self._mu[block]
+
+    @cached_property
+    def _likelihood(self) -> Likelihood:
+        return Likelihood(self._layout.settings, self._posterior, self.grid)
+
+    def noise(self, block: Block) -> Noise:
+        return self._likelihood.noise(block)
+
+    def to_target(self, linear: Array, block: Block) -> Array:
+        return np.asarray((linear if self.is_additive else np.exp(linear)) * self._scale[block])
+
+    def lost_without(self, channels: Iterable[str], block: Block) -> Array:
+        """What the target would lose without all of these channels at once."""
+        linear = self.linear(block)
+        rest = linear - self.media_terms(channels, block)
+        return np.asarray(self.to_target(linear, block) - self.to_target(rest, block))
+
+    def _compare(self, name: str, stored: Cube, rebuilt: Callable[[Block], Array]) -> None:
+        for block in self.grid.probes():
+            require_match(name, *np.broadcast_arrays(rebuilt(block), stored[block]))
+
+    def _compare_total(self, stored: xr.DataArray, rebuilt: Callable[[Block], Array]) -> None:
+        def total(block: Block) -> Array:
+            return np.asarray(rebuilt(block).sum(axis=(1, 2), keepdims=True))
+
+        self._compare(str(stored.name), self.grid.cube(stored), total)
+
+    def _check_sum(self, among: ChannelSet) -> None:
+        """Against a sum over channels, where the save holds no single one's term."""
+
+        def added(block: Block) -> Array:
+            return self.media_terms(among.channels, block)
+
+        if (name := among.stored_sum) is not None:
+            if name in self._posterior:
+                self._compare(name, self.grid.cube(self._posterior[name]), added)
+            elif self._mu is not None or TOTAL_RESPONSE in self._posterior:
+                with suppress(MissingEvidence):
+                    self.require_linear()
+        elif (stored := first_of(self._posterior, LEGACY_TOTAL_MEDIA)) is not None:
+            self._compare_total(stored, added)
+        elif (stored := self._posterior.get(TOTAL_MEDIA)) is not None:
+            if self._layout.settings.link == "log":
+                self._compare_total(stored, lambda block: self.lost_without(among.channels, block))
+            else:
+                self._compare_total(stored, lambda block: added(block) * self._scale[block])
+        elif self._mu is not None:
+            self.require_linear()
+
+    def check_channel(self, channel: str) -> None:
+        if channel not in self._sets:
+            raise EvidenceError(f"The model has no channel {channel!r}.", "Check its name.")
+        if (stored := self._stored(channel)) is not None:
+            self._compare(CONTRIBUTION[0], stored, lambda block: self.media_term(channel, block))
+            return
+        self._channel(channel)
+        among = self._sets[channel]
+        self._parts.get(("sum", among.stored_sum), lambda: self._check_sum(among))
+
+    def check_linear(self) -> None:
+        def rebuilt(block: Block) -> Array:
+            return np.asarray(self.other_terms(block) + self.media_terms(self.channels, block))
+
+        if self._mu is not None:
+            try:
+                rebuilt(self.grid.probes()[0])
+            except EvidenceError:
+                return  # Nothing is rebuilt, so the stored mu has nothing to disagree with.
+            self._compare("mu", self._mu, rebuilt)
+        elif (stored := self._posterior.get(TOTAL_RESPONSE)) is not None:
+            self._compare_total(stored, lambda block: self.to_target(rebuilt(block), block))
+        else:
+            rebuilt(self.grid.probes()[0])
+            for channel in self.channels:
+                self.check_channel(channel)

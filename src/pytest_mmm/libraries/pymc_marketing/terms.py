@@ -1,0 +1,84 @@
+"""The linear predictor's terms other than media, each as the labelled factors of a product."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.libraries.pymc_marketing.channels import first_of
+from pytest_mmm.model.labels import names_of
+from pytest_mmm.text import listing
+
+if TYPE_CHECKING:
+    from pytest_mmm.libraries.pymc_marketing.layout import PyMCMarketing
+
+Term = tuple[xr.DataArray, ...]
+DAYS_IN_YEAR = 365.25
+# How the names begin of the variables that the library makes without any added effect.
+OWN_VARIABLES = (
+    *("baseline_", "channel_", "control_", "fourier_", "gamma_", "intercept", "media_"),
+    *("target_", "total_", "y_", "yearly_seasonality"),
+)
+
+
+def lacking(names: Sequence[str]) -> MissingEvidence:
+    return MissingEvidence(
+        f"The posterior lacks {listing(list(names))}, so the model can't be rebuilt.",
+        "Keep the whole posterior, as mmm.save does.",
+    )
+
+
+def required(posterior: xr.Dataset, *names: str) -> xr.DataArray:
+    """The variable that goes by one of `names`."""
+    if (found := first_of(posterior, names)) is None:
+        raise lacking(names[:1])
+    return found
+
+
+def pick(array: xr.DataArray, dim: str, label: str) -> xr.DataArray:
+    """One label's part, or the whole of an array that all labels share."""
+    if dim not in array.dims:
+        return array
+    if label not in (labels := names_of(array, dim)):
+        cause = f"{array.name} has no {dim} {label!r}."
+        raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
+    return array.isel({dim: labels.index(label)}, drop=True)
+
+
+def _controls(layout: PyMCMarketing) -> Iterator[Term]:
+    for name in layout.find_controls():
+        gamma = required(layout.posterior, "gamma_control")
+        yield pick(gamma, "control", name), pick(layout.data.controls, "control", name)
+
+
+def _seasons(layout: PyMCMarketing) -> Iterator[Term]:
+    for order in range(1, layout.settings.get("yearly_seasonality", 0) + 1):
+        gamma = required(layout.posterior, "gamma_fourier")
+        angle = 2 * np.pi * order * layout.data.day_of_year / DAYS_IN_YEAR
+        for name, wave in (("sin", np.sin), ("cos", np.cos)):
+            yield pick(gamma, "fourier_mode", f"{name}_{order}"), angle.copy(data=wave(angle))
+
+
+def _require_no_unlisted_effects(layout: PyMCMarketing) -> None:
+    """Early versions add effects without listing them. Only their variables show them."""
+    if "mu_effects" in layout.settings or layout.settings.is_legacy:
+        return
+    own = (*OWN_VARIABLES, layout.own.adstock.prefix, layout.own.saturation.prefix)
+    names = map(str, layout.posterior.data_vars)
+    if strays := [name for name in names if name != "mu" and not name.startswith(own)]:
+        raise EvidenceError(
+            f"The posterior holds {listing(strays, most=3)}, and the save doesn't say how that "
+            "enters the model.",
+            "Fit it with PyMC-Marketing 0.19 or later, which lists mu_effects.",
+        )
+
+
+def other_terms(layout: PyMCMarketing) -> list[Term]:
+    _require_no_unlisted_effects(layout)
+    intercept = required(layout.posterior, "intercept_contribution", "intercept")
+    added = [(required(layout.posterior, name),) for name in layout.added.others]
+    return [(intercept,), *_controls(layout), *_seasons(layout), *added]
