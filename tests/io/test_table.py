@@ -209,3 +209,9 @@ def test_numbers_are_the_geo_only_where_they_make_a_panel(columns, geo):
     assert [name for name in columns if found.is_numeric(name)] == [
         name for name in columns if name not in ("date", geo)
     ]
+
+
+def test_a_geo_named_only_in_its_first_row_is_refused(tmp_path):
+    found = table(tmp_path, "geo,week,tv\nnorth,1,5\n,2,6\nsouth,1,7\n,2,8")
+    with pytest.raises(MmmError, match="row 3, column 'geo': the geo is missing"):
+        found.geos()

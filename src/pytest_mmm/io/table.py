@@ -128,7 +128,13 @@ class InputTable:
         return _text(self._column(name))
 
     def geos(self) -> NDArray[Any] | None:
-        return None if self.geo_column is None else np.array(self.texts(self.geo_column))
+        if self.geo_column is None:
+            return None
+        names = self.texts(self.geo_column)
+        if "" in names and any(names):  # As merged cells leave it.
+            fault = cells.CellError(names.index(""), "the geo is missing.", "Name it in every row.")
+            raise self._refuse(self.geo_column, fault)
+        return np.array(names)
 
     def require_periods(self) -> None:
         """A total or a note among dated rows would pass for an observation."""

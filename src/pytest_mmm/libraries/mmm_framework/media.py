@@ -1,0 +1,63 @@
+"""mmm-framework's inputs and contributions, which it keeps with a row for each observation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from pytest_mmm.libraries.mmm_framework import spend
+from pytest_mmm.libraries.mmm_framework.facts import CONTRIBUTION, ROWS
+from pytest_mmm.libraries.mmm_framework.reader import RAW_MEDIA
+from pytest_mmm.model import rebuilt
+from pytest_mmm.model.labels import names_of
+from pytest_mmm.model.media import Media
+from pytest_mmm.model.stored import StoredContribution
+from pytest_mmm.model.values import Comparable, Inputs, Piece
+
+if TYPE_CHECKING:
+    from pytest_mmm.libraries.mmm_framework.layout import MmmFramework
+
+
+class MediaByRow(Media):
+    layout: MmmFramework
+
+    def inputs(self) -> Inputs:
+        data = self.fit.group("constant_data")
+        media = self.fit.group(RAW_MEDIA).get("media", data.get("X_media_raw", data.get("X_media")))
+        if media is None:
+            return super().inputs()
+        columns = {
+            name: column
+            for array in (media, data.get("X_controls"))
+            if array is not None
+            for name, column in zip(names_of(array, array.dims[1]), array.values.T, strict=True)
+        }
+        return Inputs(columns, self.layout.row_places)
+
+    def find_spend(self) -> pd.DataFrame:
+        columns = {
+            channel: spend.by_period(self.layout, channel) for channel in self.layout.channels
+        }
+        return pd.DataFrame(columns)
+
+    def find_contributions(self) -> Iterable[Piece]:
+        layout = self.layout
+        if CONTRIBUTION not in self.posterior:
+            raise self.no_contributions()
+        stored = self.posterior[CONTRIBUTION]
+        if layout.facts.multiplicative:
+            periods, pieces = layout.periods(stored, ROWS), rebuilt.contributions(layout.response)
+            return (replace(piece, periods=periods) for piece in pieces)
+        scale = None if layout.facts.extended else layout.observations.scaling().scale
+        return StoredContribution(stored, layout.channels, layout.periods, scale)
+
+    def comparable_effects(self, at_spend: dict[str, list[float]]) -> Comparable:
+        facts = self.layout.facts
+        scale = 1.0 if facts.extended else facts.y_std
+        if self.layout.declared.effect or facts.multiplicative or not scale:
+            return super().comparable_effects(at_spend)
+        found = self.layout.effects(self.posterior)
+        return Comparable({c: replace(e, draws=e.draws * scale) for c, e in found.items()}, True)
