@@ -45,6 +45,8 @@ def core(geos=(), tv=None, search=None, trend=TrendType.LINEAR, **settings):
         controls=[config.ControlVariableConfig(name=name, **over) for name in ("price", "promo")],
     )
     panel = load_mff(long.assign(**unused), layout)
+    # The library finds no events among dates of any other unit.
+    panel.coords.periods = panel.coords.periods.as_unit("ns")
     return BayesianMMM(panel, ModelConfig(**settings), TrendConfig(type=trend)), data
 
 

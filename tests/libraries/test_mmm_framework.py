@@ -49,6 +49,14 @@ def test_roi_and_expected_outcome_equal_the_librarys(case):
     assert found == pytest.approx(figures(folder)["expected"])
 
 
+def test_media_that_multiply_never_explain_more_than_the_expected_outcome():
+    folder = OPTIONS / "multiplicative_panel"
+    with Diagnostics(folder, data=folder / "data.csv") as diagnostics:
+        together = diagnostics.trace.layout.media.total_contribution().mean()
+        apart = diagnostics.roi_summary()["contribution"]
+    assert apart.max() < together < min(apart.sum(), sum(figures(folder)["expected"]))
+
+
 def test_noise_is_the_likelihoods():
     with load_trace(OPTIONS / "priced") as trace:
         model = trace.layout.response

@@ -26,7 +26,8 @@ from pytest_mmm.model.values import Effect
 from pytest_mmm.numerics import Array
 
 ADVICE = Advice(
-    sample="fit with model.fit(method='nuts', chains=4)",
+    # The default sampler, NumPyro through PyMC, doesn't record reaching the tree depth.
+    sample="fit a Bayesian model with model.fit(method='nuts', nuts_sampler='pymc', chains=4)",
     smaller_steps="pass target_accept=0.95 to model.fit, then 0.99",
     more_draws="pass draws={draws} to model.fit",
     deeper_trees="pass nuts_sampler='pymc' and max_treedepth=12 to model.fit",
@@ -87,7 +88,7 @@ class MmmFramework(Layout):
         return effects.from_vector(mean, self.channels, CONTRIBUTION)
 
     def find_response(self) -> ResponseModel:
-        return response.Extended(self) if self.facts.extended else response.Core(self)
+        return response.build(self)
 
     @property
     def advice(self) -> Advice:

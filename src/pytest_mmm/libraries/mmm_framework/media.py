@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from pytest_mmm.libraries.mmm_framework import spend
@@ -16,6 +17,7 @@ from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.stored import StoredContribution
 from pytest_mmm.model.values import Comparable, Inputs, Piece
+from pytest_mmm.numerics import Array
 
 if TYPE_CHECKING:
     from pytest_mmm.libraries.mmm_framework.layout import MmmFramework
@@ -38,10 +40,8 @@ class MediaByRow(Media):
         return Inputs(columns, self.layout.row_places)
 
     def find_spend(self) -> pd.DataFrame:
-        columns = {
-            channel: spend.by_period(self.layout, channel) for channel in self.layout.channels
-        }
-        return pd.DataFrame(columns)
+        paid = [name for name in self.layout.channels if name not in self.unpaid_channels()]
+        return pd.DataFrame({channel: spend.by_period(self.layout, channel) for channel in paid})
 
     def find_contributions(self) -> Iterable[Piece]:
         layout = self.layout
@@ -53,6 +53,17 @@ class MediaByRow(Media):
             return (replace(piece, periods=periods) for piece in pieces)
         scale = None if layout.facts.extended else layout.observations.scaling().scale
         return StoredContribution(stored, layout.channels, layout.periods, scale)
+
+    def total_contribution(self) -> Array | None:
+        """Channels that multiply each bring more, when removed alone, than their share of this."""
+        if not self.layout.facts.multiplicative or self.layout.declared.contribution:
+            return None
+        model = self.layout.response
+        total = np.zeros((model.grid.chains, model.grid.draws))
+        for block in model.grid.blocks():
+            gain = model.expected(block) - model.to_target(model.other_terms(block), block)
+            total[block.chain, block.draws] += gain.sum(axis=(1, 2))
+        return total
 
     def comparable_effects(self, at_spend: dict[str, list[float]]) -> Comparable:
         facts = self.layout.facts

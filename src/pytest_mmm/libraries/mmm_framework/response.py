@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_dims
-from pytest_mmm.libraries.mmm_framework.facts import CONTRIBUTION, ROWS
-from pytest_mmm.model.grid import Block, Cube, Grid
-from pytest_mmm.model.response import ResponseModel, require_match
-from pytest_mmm.model.values import DECLARE
+from pytest_mmm.libraries.mmm_framework.facts import CONTRIBUTION
+from pytest_mmm.model.grid import Block
+from pytest_mmm.model.stored_response import StoredResponse
+from pytest_mmm.model.values import DECLARE, Scaling
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.noise import Noise
 
 if TYPE_CHECKING:
     from pytest_mmm.libraries.mmm_framework.layout import MmmFramework
 
-MEDIA = "media_total"
 ALWAYS = (
     "intercept",
     "trend_component",
@@ -40,110 +39,71 @@ DEFAULT_NU = 4.0
 
 
 def _stored(layout: MmmFramework, name: str) -> xr.DataArray:
-    """Over rows, a dimension that the library leaves unnamed in some terms."""
     if name not in layout.posterior:
         raise MissingEvidence(
             f"The posterior lacks {name}, so the model's predictions can't be worked out.",
             "Save the fit with every variable that model.fit gives it.",
         )
-    variable = layout.posterior[name]
-    unnamed = [dim for dim in cell_dims(variable) if dim == f"{name}_dim_0"]
-    return variable.drop_vars(unnamed, errors="ignore").rename(dict.fromkeys(unnamed, ROWS))
+    return layout.posterior[name]
 
 
-class _Standardised(ResponseModel):
-    """Its periods are the rows of the data, so a panel's repeat their dates."""
-
-    def __init__(self, layout: MmmFramework) -> None:
-        if layout.facts.subclass:
-            raise EvidenceError(
-                f"The model is a {layout.facts.subclass}, whose terms and likelihood are its own.",
-                f"Save its predictions, or name expected and noise {DECLARE}.",
-            )
-        self.layout, self.scaling = layout, layout.observations.scaling()
-        chains, draws = (layout.posterior.sizes[dim] for dim in SAMPLE_DIMS)
-        grid = Grid(layout.observations.target(), ROWS, chains, draws)
-        super().__init__(grid, tuple(layout.find_channels()))
-        self.is_additive, self.sd = not self.scaling.log, float(self.scaling.scale)
-        self._media: dict[str, Cube] = {}
-
-    def cube(self, name: str) -> Cube:
-        return self.grid.cube(_stored(self.layout, name))
-
-    def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
-        if plan is not None:
-            raise MissingEvidence(
-                "An mmm-framework save doesn't give a channel's contribution under other spend.",
-                "Use the library's what_if_scenario.",
-            )
-        if channel not in self._media:
-            stored = _stored(self.layout, CONTRIBUTION).sel(channel=channel, drop=True)
-            self._media[channel] = self.grid.cube(stored)
-        return self._media[channel][block] / (self.sd if self.layout.facts.extended else 1)
-
-    def other_terms(self, block: Block) -> Array:
-        media = np.sum([self.media_term(channel, block) for channel in self.channels], axis=0)
-        return np.asarray(self.linear(block) - media)
-
-    def to_target(self, linear: Array, block: Block) -> Array:
-        return np.asarray(self.scaling.to_target(linear, self.sd))
-
-    def check_channel(self, channel: str) -> None:
-        """Its term is the stored one."""
-
-    def check_linear(self) -> None:
-        """Its terms are the stored ones."""
+def _stated_nu(layout: MmmFramework) -> float | None:
+    """A Student-t likelihood's degrees of freedom, and None for a normal one."""
+    if (likelihood := layout.facts.likelihood) is None:
+        cause = "The model's likelihood is not known."
+        raise MissingEvidence(cause, "Give the saved folder, with its configs.json, or the model.")
+    if (family := likelihood.get("family")) not in ("normal", "student_t"):
+        cause = f"Noise can't be drawn for the likelihood {family!r}."
+        raise EvidenceError(cause, "Add posterior_predictive draws to the trace.")
+    parameters = likelihood.get("params") or {}
+    return None if family == "normal" else float(parameters.get("nu", DEFAULT_NU))
 
 
-class Core(_Standardised):
-    """BayesianMMM, which stores each term of its sum, and not the sum."""
+class Core(StoredResponse):
+    """BayesianMMM, which stores each term of its sum. Its periods are the rows of the data."""
 
     def __init__(self, layout: MmmFramework) -> None:
-        super().__init__(layout)
+        scaling = layout.observations.scaling()
         held = [str(name) for name in (*layout.posterior, *layout.fit.group("constant_data"))]
         optional = [
             term
             for term, sign in OPTIONAL.items()
             if term in held or any(name.startswith(sign) for name in held)
         ]
-        self._terms = {name: self.cube(name) for name in (*ALWAYS, MEDIA, *optional)}
-        self._sigma = self.cube("sigma")
+        terms = {name: _stored(layout, name) for name in (*ALWAYS, *optional)}
+        if IN_TARGET_UNITS in terms:
+            terms[IN_TARGET_UNITS] = terms[IN_TARGET_UNITS] / scaling.scale
+        super().__init__(layout, list(terms.values()), _stored(layout, "sigma"), scaling)
+        self._layout, self.channels = layout, tuple(layout.find_channels())
+        media = _stored(layout, CONTRIBUTION)
+        self._media = {c: self.grid.cube(media.sel(channel=c, drop=True)) for c in self.channels}
 
-    def linear(self, block: Block) -> Array:
-        total = np.zeros(self.grid.shape(block))
-        for name, term in self._terms.items():
-            total += term[block] / (self.sd if name == IN_TARGET_UNITS else 1)
-        return total
+    def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
+        if plan is not None:
+            return super().media_term(channel, block, plan)
+        return self._media[channel][block]
 
     def noise(self, block: Block) -> Noise:
-        if (likelihood := self.layout.facts.likelihood) is None:
-            cause = "The model's likelihood is not known."
-            raise MissingEvidence(cause, "Keep configs.json beside the trace.")
-        if (family := likelihood.get("family")) == "normal":
-            return Noise(self._sigma[block])
-        if family != "student_t":
-            cause = f"Noise can't be drawn for the likelihood {family!r}."
-            raise EvidenceError(cause, "Add the library's predictions to the trace.")
-        nu = (likelihood.get("params") or {}).get("nu", DEFAULT_NU)
-        return Noise(self._sigma[block], np.asarray(nu, float))
-
-    def check_linear(self) -> None:
-        if CONTRIBUTION in self.layout.posterior:
-            for block in self.grid.probes():
-                parts = [self.media_term(channel, block) for channel in self.channels]
-                require_match(MEDIA, np.sum(parts, axis=0), self._terms[MEDIA][block])
+        nu = _stated_nu(self._layout)
+        return replace(super().noise(block), nu=None if nu is None else np.asarray(nu))
 
 
-class Extended(_Standardised):
+class Extended(StoredResponse):
     """NestedMMM and StructuralNestedMMM, which store the sum, in the target's units."""
 
     def __init__(self, layout: MmmFramework) -> None:
-        super().__init__(layout)
-        self._mu, self._sigma = self.cube("mu"), self.cube("sigma_y")
-        self._nu = self.cube("nu_y") if "nu_y" in layout.posterior else None
-
-    def linear(self, block: Block) -> Array:
-        return np.asarray(self.scaling.to_model(self._mu[block], self.sd))
+        sd = layout.observations.scaling().scale
+        super().__init__(layout, _stored(layout, "mu"), _stored(layout, "sigma_y") * sd, Scaling())
+        self._nu = self.grid.cube(layout.posterior["nu_y"]) if "nu_y" in layout.posterior else None
 
     def noise(self, block: Block) -> Noise:
-        return Noise(self._sigma[block], None if self._nu is None else self._nu[block])
+        return replace(super().noise(block), nu=None if self._nu is None else self._nu[block])
+
+
+def build(layout: MmmFramework) -> StoredResponse:
+    if layout.facts.subclass:
+        raise EvidenceError(
+            f"The model is a {layout.facts.subclass}, whose terms and likelihood are its own.",
+            f"Save its predictions, or name expected and noise {DECLARE}.",
+        )
+    return Extended(layout) if layout.facts.extended else Core(layout)

@@ -7,12 +7,19 @@ from pytest_mmm.io.memory import import_arviz
 from pytest_mmm.io.opening import open_fit
 
 ADVICE = Advice(
-    sample="run MCMC(NUTS(model), num_chains=4, ...), and save az.from_numpyro(mcmc)",
+    sample=(
+        "run MCMC(NUTS(model), num_chains=4, ...) with extra_fields=('energy', 'num_steps', "
+        "'accept_prob') passed to its run, and save az.from_numpyro(mcmc)"
+    ),
     smaller_steps="pass target_accept_prob=0.95 to NUTS, then 0.99",
     more_draws="pass num_samples={draws} to MCMC",
     deeper_trees="pass max_tree_depth=12 to NUTS",
-    prior="pass prior=Predictive(model, num_samples=1000)(key, ...) to az.from_numpyro",
-    predictive="pass posterior_predictive=Predictive(model, samples)(key, ...) to az.from_numpyro",
+    prior="pass prior=Predictive(model, num_samples=1000)(key, X) to az.from_numpyro",
+    # Given the observations, Predictive would hand them back as its predictions.
+    predictive=(
+        "pass posterior_predictive=Predictive(model, mcmc.get_samples())(key, X) to "
+        "az.from_numpyro, leaving out the observed target"
+    ),
 )
 
 
