@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import datetime
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from pytest_mmm.errors import EvidenceError, PolicyError
 from pytest_mmm.findings import Record
 from pytest_mmm.groups.design import report as design
 from pytest_mmm.groups.design.limits import DesignLimits
@@ -16,7 +19,6 @@ from pytest_mmm.groups.mcmc import report as mcmc
 from pytest_mmm.groups.mcmc.limits import McmcLimits
 from pytest_mmm.groups.plausibility import report as plausibility
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
-from pytest_mmm.groups.predictive import holdout as holdouts
 from pytest_mmm.groups.predictive import scoring
 from pytest_mmm.groups.predictive.limits import PredictiveLimits
 from pytest_mmm.groups.robustness import report as robustness
@@ -26,6 +28,17 @@ from pytest_mmm.model.trace import load_trace
 from pytest_mmm.policy.limits import Limits
 from pytest_mmm.policy.parsing import PolicySource, overridden
 from pytest_mmm.policy.tables import GroupLimits, Policy
+from pytest_mmm.text import listing
+
+Day = str | datetime.date | np.datetime64 | None
+
+
+def _date(day: Day) -> datetime.date | None:
+    try:
+        moment = datetime.datetime.fromisoformat(day) if isinstance(day, str) else day
+        return None if moment is None else pd.Timestamp(moment).date()
+    except (TypeError, ValueError):
+        raise PolicyError(f"{day!r} is not a date.", "Write it as 2027-01-31.") from None
 
 
 def _frame(rows: Iterable[Record]) -> pd.DataFrame:
@@ -44,6 +57,12 @@ class Diagnostics:
         data: object = None,
     ) -> None:
         self.trace = load_trace(source, policy, prior=prior, data=data)
+        if folds := list(self.trace.folds):
+            self.close()
+            raise EvidenceError(
+                f"{self.trace.label} holds the fits of a cross-validation: {listing(folds)}.",
+                f"Choose one, as in Diagnostics(load_trace(path).folds[{folds[0]!r}]).",
+            )
 
     def _policy(self, kind: type[Limits], limits: dict[str, Any]) -> Policy:
         return overridden(self.trace.policy, kind, limits, "the arguments")
@@ -88,8 +107,8 @@ class Diagnostics:
         if holdout is None or holdout is False:
             return scoring.scored(self.trace, original_scale, levels)
         source = os.fspath(holdout) if isinstance(holdout, os.PathLike) else holdout
-        with holdouts.opened(self.trace, declared if holdout is True else source) as paired:
-            return scoring.scored_pair(paired, original_scale, levels)
+        chosen = declared if holdout is True else source
+        return scoring.scored_holdout(self.trace, chosen, original_scale, levels)[0]
 
     def predictive_summary(
         self,
@@ -116,12 +135,19 @@ class Diagnostics:
         levels = scoring.coverage_levels(coverage)
         return scoring.report(self._scored(original_scale, levels, holdout, limits))
 
-    def roi_summary(self, **limits: Any) -> pd.DataFrame:
-        """A row for each channel: spend, and contribution and ROI with 90% intervals."""
-        return _frame(self.roi_report(**limits).channels)
+    def roi_summary(self, *, start: Day = None, end: Day = None, **limits: Any) -> pd.DataFrame:
+        """A row for each channel: spend, and contribution and ROI with 90% intervals.
 
-    def roi_report(self, **limits: Any) -> plausibility.RoiReport:
-        return plausibility.measure(self.trace, self._policy(PlausibilityLimits, limits))
+        With `start` or `end`, which are inclusive, these are of the spend between those dates,
+        and include what it brought after them.
+        """
+        return _frame(self.roi_report(start=start, end=end, **limits).channels)
+
+    def roi_report(
+        self, *, start: Day = None, end: Day = None, **limits: Any
+    ) -> plausibility.RoiReport:
+        policy = self._policy(PlausibilityLimits, limits)
+        return plausibility.measure(self.trace, policy, (_date(start), _date(end)))
 
     def close(self) -> None:
         """Close the files that this opened. A `Trace` that it was given stays open."""

@@ -33,6 +33,10 @@ class MissingEvidence(EvidenceError):
     """What a check needs was never saved."""
 
 
+class Irreproducible(EvidenceError):
+    """What was never saved can't be worked out either, for want of a model that matches."""
+
+
 class GateFailure(AssertionError):
     """A gated test is blocked. Its text is the findings that block it."""
 

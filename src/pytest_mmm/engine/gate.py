@@ -130,23 +130,28 @@ class Gate:
             for name in (*self._assigned.get(target, ()), group):
                 groups[name].read_ahead(trace)
 
-    def judge(self, task: Task) -> Outcome:
-        target = task.target
-        try:
-            trace = self.traces.load(target).lent(task.policy)
-        except MmmError as error:
-            outcome = judging.unreadable(target.info, task.rule.group, error)
-        else:
-            self._prepare(trace, target, task.rule.group)
-            outcome = judging.run_group(
-                trace,
-                task.rule,
-                self._baseline_of(target),
-                trace_names=(target.name, target.own_name),
-                pictures=self._pictures,
-            )
+    def _outcome(self, task: Task, target: Target) -> Outcome:
+        trace = self.traces.load(target).lent(task.policy)
+        self._prepare(trace, target, task.rule.group)
         self._judged[target] = None
-        return replace(outcome, duty=task.duty, policy=target.home.id)
+        return judging.run_group(
+            trace,
+            task.rule,
+            self._baseline_of(target),
+            trace_names=(target.name, target.own_name, task.target.name, task.target.own_name),
+            pictures=self._pictures,
+        )
+
+    def judge(self, task: Task) -> list[Outcome]:
+        """One outcome, or one for each fold of a cross-validation."""
+        try:
+            parts = self.traces.parts(task.target)
+        except MmmError as error:
+            self._judged[task.target] = None
+            outcomes = [judging.unreadable(task.target.info, task.rule.group, error)]
+        else:
+            outcomes = [self._outcome(task, target) for target in parts]
+        return [replace(one, duty=task.duty, policy=task.target.home.id) for one in outcomes]
 
     def closed_ledger(self) -> Ledger:
         """The ledger, with the files that this process read and the baselines that it claims."""

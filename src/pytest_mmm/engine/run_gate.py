@@ -52,4 +52,4 @@ def run_gate(
             gate.traces.load(targets[0])
         rules = gate.rules(policies.main)
         tasks = [gate.assign(target, rule, "run_gate") for target in targets for rule in rules]
-        return gate.conclude([gate.judge(task) for task in tasks])
+        return gate.conclude([outcome for task in tasks for outcome in gate.judge(task)])

@@ -135,6 +135,12 @@ class Traces:
             for at, facts in found.items()
         ]
 
+    @staticmethod
+    def _key(target: Target) -> Hashable:
+        return target.source if isinstance(target.source, Location) else id(
+            target.source
+        ), target.home
+
     def load(self, target: Target) -> Trace:
         source = target.source
 
@@ -149,10 +155,22 @@ class Traces:
                 trace.memo.share = partial(compute_once, self._shared_folder, identity)
             return trace
 
-        key = (source if isinstance(source, Location) else id(source), target.home)
-        loan = self._loaded.get(key, load).lent()
+        loan = self._loaded.get(self._key(target), load).lent()
         loan.name = target.name
         return loan
+
+    def parts(self, target: Target) -> list[Target]:
+        """The trace itself or, where it holds a cross-validation, each of its folds."""
+
+        def split() -> list[Target]:
+            return [
+                Target(
+                    fold, f"{target.name}/{name}", target.home, f"{target.own_name}/{name}", True
+                )
+                for name, fold in self.load(target).folds.items()
+            ]
+
+        return self._loaded.get(("folds", target, self._key(target)), split) or [target]
 
     def close(self) -> None:
         self._opened.close()

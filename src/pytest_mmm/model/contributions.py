@@ -1,60 +1,43 @@
-"""Adds up each channel's contribution, in one pass for the whole period and every lift test."""
+"""Adds up each channel's contribution, in one pass over the draws."""
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pytest_mmm.io.tiles import Tile, is_chunked
-from pytest_mmm.model.labels import is_dated
 from pytest_mmm.model.memo import Arrays
 from pytest_mmm.model.stored import StoredContribution
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Piece
 from pytest_mmm.numerics import Array
 
-Window = tuple[datetime.date | None, datetime.date | None]
-WHOLE: Window = (None, None)
+_KEY = "contributions"
 
 
 @dataclass(frozen=True)
 class Contributions:
-    """`totals` holds (chain, draw) sums by window and channel; `means` is period by channel."""
+    """`totals` holds (chain, draw) sums by channel; `means` is period by channel."""
 
-    totals: dict[Window, dict[str, Array]]
+    totals: dict[str, Array]
     means: pd.DataFrame
-
-
-def within(periods: pd.Index[Any], window: Window) -> Array:
-    if window == WHOLE or not is_dated(periods):
-        return np.full(len(periods), window == WHOLE)
-    days = pd.DatetimeIndex(periods).date
-    return np.asarray(
-        (days >= (window[0] or datetime.date.min)) & (days <= (window[1] or datetime.date.max))
-    )
 
 
 class _Sums:
     def __init__(self, trace: Trace) -> None:
-        tests = ((test.start, test.end) for test in trace.policy.experiments)
-        self.windows = tuple(dict.fromkeys([WHOLE, *tests]))
         self._media = trace.layout.media
-        self.key = ("contributions", self.windows)
         self.totals: dict[str, Array] = {}
         self._means: dict[str, list[pd.Series[float]]] = {}
 
     def add(self, pieces: Iterable[Piece]) -> None:
         with np.errstate(all="ignore"):
             for piece in pieces:
-                inside = np.array([within(piece.periods, w) for w in self.windows], float)
-                sums = np.einsum("cdt,wt->wcd", piece.draws, inside)
+                sums = np.einsum("cdt->cd", piece.draws)
                 self.totals[piece.channel] = self.totals.get(piece.channel, 0) + sums
-                means = pd.Series(np.einsum("cdt->t", piece.draws) / sums[0].size, piece.periods)
+                means = pd.Series(np.einsum("cdt->t", piece.draws) / sums.size, piece.periods)
                 self._means.setdefault(piece.channel, []).append(means)
 
     def arrays(self) -> Arrays:
@@ -66,7 +49,7 @@ class _Sums:
         periods = table.index.to_numpy()
         return {
             "channels": np.array(list(self.totals)),
-            "totals": np.stack(list(self.totals.values()), axis=1),
+            "totals": np.stack(list(self.totals.values())),
             "periods": periods.astype(str) if periods.dtype == object else periods,
             "means": table.to_numpy(),
         }
@@ -86,10 +69,9 @@ def contributions(trace: Trace) -> Contributions:
         return sums.arrays()
 
     def labelled() -> Contributions:
-        found = trace.memo.arrays(sums.key, add_up)
+        found = trace.memo.arrays(_KEY, add_up)
         names = found["channels"].tolist()
-        by_window = zip(sums.windows, found["totals"], strict=True)
-        totals = {window: dict(zip(names, rows, strict=True)) for window, rows in by_window}
+        totals = dict(zip(names, found["totals"], strict=True))
         return Contributions(totals, pd.DataFrame(found["means"], found["periods"], names))
 
     return trace.memo.get("labelled contributions", labelled)
@@ -108,11 +90,11 @@ def share_the_read(trace: Trace) -> None:
         sums = _Sums(trace)
         for tile in tiles:
             yield tile
-            if sums.key not in trace.memo:
+            if _KEY not in trace.memo:
                 try:
                     sums.add(stored.cut(tile))
                 except Exception as error:
-                    trace.memo.keep(sums.key, error)
-        trace.memo.attempt(sums.key, lambda: trace.memo.share(sums.key, sums.arrays))
+                    trace.memo.keep(_KEY, error)
+        trace.memo.attempt(_KEY, lambda: trace.memo.share(_KEY, sums.arrays))
 
     trace.co_readers[stored.variable.name] = add_up_along

@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.conventions import Advice, conventions
-from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.errors import EvidenceError
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
 from pytest_mmm.io.table import InputTable
@@ -22,7 +22,7 @@ from pytest_mmm.model import coefficients, effects, tabular
 from pytest_mmm.model.labels import is_dated, labels_of, names_of
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.observations import Observations
-from pytest_mmm.model.response import ResponseModel
+from pytest_mmm.model.response import NoResponseModel, ResponseModel
 from pytest_mmm.model.stored_response import StoredResponse
 from pytest_mmm.model.values import DECLARE, Effect, LiftTest
 from pytest_mmm.policy.tables import Model
@@ -79,10 +79,7 @@ class Layout:
 
     def find_response(self) -> ResponseModel:
         """The model itself, where the file holds enough to rebuild it."""
-        raise MissingEvidence(
-            "The trace doesn't say how its model responds to spend.",
-            f"For predictions, name expected and noise {DECLARE}.",
-        )
+        raise NoResponseModel
 
     def find_lift_tests(self) -> list[LiftTest]:
         """Those that the file holds, each beside what the model makes of it."""

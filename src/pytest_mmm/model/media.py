@@ -3,19 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from pytest_mmm.errors import MissingEvidence
+from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.io.table import InputTable
 from pytest_mmm.model import rebuilt, tabular
+from pytest_mmm.model.labels import is_dated, label_text, names_of, time_dim
+from pytest_mmm.model.response import NoResponseModel
 from pytest_mmm.model.stored import StoredContribution
 from pytest_mmm.model.values import Comparable, Effect, Inputs, Piece
 from pytest_mmm.numerics import Array
-from pytest_mmm.text import sentence
+from pytest_mmm.text import count, listing, sentence
 
 if TYPE_CHECKING:
     from pytest_mmm.model.layout import Layout
+
+
+def over_periods(spend: pd.DataFrame, periods: pd.Index[Any]) -> pd.DataFrame:
+    """Matched by date or, where either has no dates, row by row."""
+    if is_dated(periods) and is_dated(spend.index):
+        if lacking := [label_text(period) for period in periods.difference(spend.index)]:
+            cause = f"There is no spend for {listing(lacking, most=3)}."
+            raise EvidenceError(cause, "Add those rows.")
+        return spend.loc[periods]
+    if len(spend) != len(periods):
+        cause = f"There is spend for {len(spend):,} periods, and the model has {len(periods):,}."
+        raise EvidenceError(cause, "Give the rows that the model was fitted to.")
+    return spend.set_axis(periods)
 
 
 class Media:
@@ -30,16 +47,46 @@ class Media:
         """A row for each period, and a column for each paid channel."""
         if self.layout.table is None:
             raise MissingEvidence("The trace holds no spend.", "Pass it with --mmm-data.")
-        return tabular.spend(self.layout.table, self.layout.channels)
+        return tabular.spend(self.layout.table, self._paid_channels())
 
     def find_unpaid_channels(self) -> set[str]:
         return set()
 
-    def spend(self) -> pd.DataFrame:
-        return self.find_spend()
-
     def unpaid_channels(self) -> set[str]:
-        return self.find_unpaid_channels()
+        return self.find_unpaid_channels() | set(self.layout.declared.organic)
+
+    def _paid_channels(self) -> list[str]:
+        unpaid = self.unpaid_channels()
+        return [channel for channel in self.layout.channels if channel not in unpaid]
+
+    def spend(self) -> pd.DataFrame:
+        """A table's NAME_spend column comes first, because the model's input may not be money."""
+        table, organic = self.layout.table, self.layout.declared.organic
+        costly = [channel for channel in self.layout.channels if channel not in organic]
+        named = [channel for channel in costly if table and table.find(f"{channel}_spend")]
+        if table is None or not named:
+            return self.find_spend().drop(columns=list(organic), errors="ignore")
+        self._require_the_models_geos(table)
+        given = tabular.spend(table, named)
+        if set(named) >= set(self._paid_channels()):
+            return given
+        own = self.find_spend().drop(columns=[*organic, *named], errors="ignore")
+        return own.join(over_periods(given, own.index))
+
+    def _require_the_models_geos(self, table: InputTable) -> None:
+        """Spend is added up over the table's rows, which must be the places that were modelled."""
+        with suppress(MissingEvidence):
+            target, geos = self.layout.observations.target(), table.geos()
+            places = [dim for dim in target.dims if dim != time_dim(target)]
+            if geos is None or len(places) != 1:
+                return
+            modelled, listed = set(names_of(target, places[0])), set(geos.tolist())
+            if len(modelled) != len(listed):
+                cause = (
+                    f"{table.label} has spend for {count(len(listed), 'geo')}, and the model has "
+                    f"{len(modelled):,}."
+                )
+                raise EvidenceError(cause, "Give the rows that the model was fitted to.")
 
     def contributions(self) -> Iterable[Piece]:
         """The declared variable's, or else the library's own."""
@@ -53,10 +100,10 @@ class Media:
         """Override this to read them where the save holds them."""
         try:
             return rebuilt.contributions(self.layout.response)
-        except MissingEvidence:
-            if self.layout.library is None:
-                raise self.no_contributions() from None
-            raise
+        except NoResponseModel:
+            raise self.no_contributions() from None
+        except EvidenceError as fault:
+            raise rebuilt.unusable(fault) from None
 
     def no_contributions(self) -> MissingEvidence:
         cause = "The trace holds no channel contributions."

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 
-from pytest_mmm.errors import EvidenceError
+from pytest_mmm.errors import EvidenceError, Irreproducible, MissingEvidence
 from pytest_mmm.model.grid import Block
 from pytest_mmm.model.response import ResponseModel
 from pytest_mmm.model.values import Piece
@@ -30,9 +29,20 @@ def by_period(model: ResponseModel, channel: str, plan: Array | None = None) -> 
 
 
 def contributions(model: ResponseModel) -> Iterator[Piece]:
-    """A channel that the model can't reproduce is left out. Its ROI says why."""
+    """A channel that the model can't reproduce is left out, unless all are. Its ROI says why."""
+    faults: list[EvidenceError] = []
     with Progress("contributions", len(model.channels)) as progress:
         for channel in model.channels:
-            with suppress(EvidenceError):
+            try:
                 yield Piece(channel, model.grid.periods, by_period(model, channel))
+            except EvidenceError as fault:
+                faults.append(fault)
             progress.advance()
+    if faults and len(faults) == len(model.channels):
+        raise unusable(faults[0])
+
+
+def unusable(fault: EvidenceError) -> EvidenceError:
+    return (
+        fault if isinstance(fault, MissingEvidence) else Irreproducible(fault.cause, fault.remedy)
+    )

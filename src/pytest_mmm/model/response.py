@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pytest_mmm.errors import EvidenceError
+from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.model.memo import Memo
 from pytest_mmm.numerics import Array
@@ -17,12 +17,31 @@ from pytest_mmm.text import percent
 
 # Single precision, and saves that were cut down to it, stay well inside this.
 TOLERANCE = 1e-3
+# From bfloat16 to half precision.
+_COARSE_BITS = range(8, 12)
+
+
+class NoResponseModel(MissingEvidence):
+    """Nothing in the trace says how its model responds to spend."""
+
+    def __init__(self) -> None:
+        super().__init__("The trace doesn't say how its model responds to spend.")
+
+
+def _rounding(stored: Array) -> float:
+    """The relative error of values that were cut to a few bits, to make a save smaller."""
+    fractions, _ = np.frexp(np.asarray(stored, float))
+    for bits in _COARSE_BITS:
+        if np.array_equal(np.round(fractions * 2**bits), fractions * 2**bits, equal_nan=True):
+            return 2.0 ** (1 - bits)
+    return 0.0
 
 
 def require_match(name: str, rebuilt: Array, stored: Array) -> None:
     """Raises unless what we work out is what the save holds under `name`."""
     size = float(np.nanmax(abs(stored), initial=0))
-    if np.allclose(rebuilt, stored, TOLERANCE, TOLERANCE * size / 100, equal_nan=True):
+    tolerance = TOLERANCE + _rounding(stored)
+    if np.allclose(rebuilt, stored, tolerance, TOLERANCE * size / 100, equal_nan=True):
         return
     gap = float(np.nanmax(abs(rebuilt - stored), initial=0)) / size if size else np.nan
     by = f", by up to {percent(gap)} of its size" if gap > 0 else ""

@@ -11,7 +11,7 @@ from pytest_mmm.model.labels import time_dim
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
 
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 
 def over_time(trace: Trace, cells: xr.DataArray, values: Array) -> pd.DataFrame:
@@ -37,4 +37,4 @@ def is_constant(cells: xr.DataArray) -> bool:
     if cells.size < 2:
         return False
     spread = cells.max(along) - cells.min(along)
-    return bool((spread <= _ROUNDING * abs(cells).max(along)).all())
+    return bool((spread <= ROUNDING * abs(cells).max(along)).all())

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.errors import EvidenceError
 from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_dims, cell_shape
 from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.model.labels import time_dim
-from pytest_mmm.model.response import ResponseModel
+from pytest_mmm.model.response import NoResponseModel, ResponseModel
 from pytest_mmm.model.values import Scaling
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.noise import Noise
@@ -62,7 +62,7 @@ class StoredResponse(ResponseModel):
         self.is_additive = not scaling.log
 
     def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
-        raise MissingEvidence("The trace doesn't say how its model responds to spend.")
+        raise NoResponseModel
 
     def other_terms(self, block: Block) -> Array:
         return np.asarray(sum(part[block] for part in self._parts))

@@ -106,6 +106,26 @@ class Trace:
         return self.layout.channels
 
     @property
+    def folds(self) -> dict[str, Trace]:
+        """The fits of a cross-validation, by name. An ordinary fit has none."""
+
+        def split() -> dict[str, Trace]:
+            return {
+                name: Trace(
+                    open_fit(fit),
+                    TraceInfo(f"{self.name}/{name}", f"{name} of {self.label}"),
+                    self.policy,
+                    self.prior_source,
+                    self.data_source,
+                )
+                for name, fit in self.layout.find_folds().items()
+            }
+
+        return {
+            name: fold.lent(self.policy) for name, fold in self.memo.get("folds", split).items()
+        }
+
+    @property
     def versions(self) -> dict[str, str]:
         """The libraries that made the fit, the modelling library first."""
         attrs, library = self.posterior.attrs, self.layout.library
@@ -157,7 +177,7 @@ class Trace:
 
 def _reading(policy: Policy) -> object:
     """The settings that a trace's stored results depend on."""
-    return policy.model, policy.table, policy.experiments
+    return policy.model, policy.table
 
 
 def load_trace(

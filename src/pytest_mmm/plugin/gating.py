@@ -52,16 +52,16 @@ def _outcomes(run: Run, item: pytest.Item) -> list[Outcome]:
                 for group, duty in (duties or dict.fromkeys(markers.groups_of(item), "")).items()
             ]
         tasks = [replace(task, target=target) for target in targets for task in tasks]
-    return [run.gate.judge(task) for task in tasks]
+    return [outcome for task in tasks for outcome in run.gate.judge(task)]
 
 
-def _skip_if_idle(run: Run, outcome: Outcome) -> None:
+def _skip_if_idle(run: Run, outcomes: list[Outcome]) -> None:
     """A built-in test with nothing to judge, or with nothing new to say, is skipped."""
-    if outcome.is_unreadable:
+    if (outcome := outcomes[0]).is_unreadable:
         if outcome.trace.name in run.announced:
             pytest.skip("the trace can't be read")
         run.announced.add(outcome.trace.name)
-    if all(finding.status == "skipped" for finding in outcome.findings):
+    if all(finding.status == "skipped" for one in outcomes for finding in one.findings):
         pytest.skip(terminal.inert(f"{outcome.findings[0].message} {outcome.findings[0].remedy}"))
 
 
@@ -71,7 +71,7 @@ def _gate(run: Run, item: pytest.Item) -> None:
         _, view = verdict.shown(outcome.group, [outcome])
         item.user_properties += formats.junit_properties(outcome, view)
     if isinstance(item, GateItem):
-        _skip_if_idle(run, outcomes[0])
+        _skip_if_idle(run, outcomes)
     blocked = [outcome for outcome in outcomes if outcome.blocks]
     texts = dict.fromkeys(terminal.failure(o.findings, o.trace.name, text_width()) for o in blocked)
     if texts:

@@ -14,6 +14,7 @@ from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.plausibility import report as plausibility
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
 from pytest_mmm.model.returns import priced_channels, roi_draws, why_no_roi
+from pytest_mmm.model.values import LiftTest
 from pytest_mmm.policy.tables import Experiment
 from pytest_mmm.text import number, percent, suggest
 
@@ -21,6 +22,14 @@ PlausibilityContext = Context[PlausibilityLimits, plausibility.RoiReport]
 
 DOUBTFUL_FROM = 0.2
 EXPERIMENT_LEVEL = 0.05
+CALIBRATE = (
+    "Check that the test and the model cover the same dates, places and outcome. If so, calibrate "
+    "the model with the test."
+)
+ALREADY_CALIBRATED = (
+    "The model was calibrated with this test, and still disagrees with it. Check the test's units, "
+    "and look for a missing control or a tight prior that holds this channel away from it."
+)
 
 
 def roi(context: PlausibilityContext) -> Iterator[Finding]:
@@ -65,45 +74,52 @@ def target_without_media(context: PlausibilityContext) -> Iterator[Finding]:
     yield replace(finding, status="warn", remedy=remedy) if doubtful else finding
 
 
-def _against(context: PlausibilityContext, test: Experiment, level: float) -> Finding:
-    if test.channel not in (channels := context.trace.layout.channels):
+def _declared(context: PlausibilityContext, test: Experiment) -> LiftTest:
+    if test.channel not in (channels := context.trace.channels):
         raise EvidenceError(
             f"The model has no channel {test.channel!r}.", suggest(test.channel, channels)
         )
-    draws = roi_draws(context.trace, test.channel, (test.start, test.end)).ravel()
+    dates = f" of the spend from {test.start or 'the start'} to {test.end or 'the end'}"
+    draws = roi_draws(context.trace, test.channel, (test.start, test.end))
+    measure = f"ROI{dates}" if test.start or test.end else "ROI"
+    return LiftTest(test.channel, measure, test.roi, test.std_error, draws)
+
+
+def _against(test: LiftTest, remedy: str) -> Finding:
     # The lift test's result as the model would predict it: each draw, plus the test's own error.
-    below = float(
-        np.mean([NormalDist(test.roi, test.std_error).cdf(roi) for roi in draws.tolist()])
-    )
+    error, draws = NormalDist(test.found, test.std_error), test.draws.ravel()
+    below = float(np.mean([error.cdf(value) for value in draws.tolist()]))
     p_value = 2 * min(below, 1 - below)
-    dates = (
-        f" from {test.start or 'the start'} to {test.end or 'the end'}"
-        if test.start or test.end
-        else ""
-    )
     return verdict(
-        not p_value >= level,
-        f"ROI{dates} is {number(draws.mean())} ± {number(draws.std())}, and the lift test found "
-        f"{test.roi:g} ± {test.std_error:g}: p is {number(p_value, level, 2)} (limit {level:.2g}).",
-        "Calibrate the model with the lift test, or check that both cover the same dates and "
-        "outcome.",
+        not p_value >= EXPERIMENT_LEVEL,
+        f"{test.measure} is {number(draws.mean())} ± {number(draws.std())}, and the lift test "
+        f"found {number(test.found)} ± {number(test.std_error)}: p is "
+        f"{number(p_value, EXPERIMENT_LEVEL, 2)} (limit {EXPERIMENT_LEVEL:g}).",
+        remedy,
         p_value,
-        level,
+        EXPERIMENT_LEVEL,
         test.channel,
     )
 
 
 def experiment(context: PlausibilityContext) -> Iterator[Finding]:
-    tests = context.policy.experiments
-    if not tests:
-        raise MissingEvidence("No lift test is declared.", "Add [[tool.mmm.experiments]].")
-    for test in tests:
+    """Each test is judged by itself, so that declaring more can't loosen any."""
+    for test in context.policy.experiments:
         try:
-            finding = _against(context, test, EXPERIMENT_LEVEL / len(tests))
+            finding = _against(_declared(context, test), CALIBRATE)
         except EvidenceError as error:
             finding = Finding("unavailable", error.cause, error.remedy, test.channel)
         dates = f"{test.start or ''}..{test.end or ''}" if test.start or test.end else None
         yield replace(finding, case=dates)
+    try:
+        stored = plausibility.stored_lift_tests(context.trace)
+    except EvidenceError as error:
+        yield Finding("unavailable", error.cause, error.remedy, case="stored")
+        return
+    for saved in stored:
+        yield replace(_against(saved, ALREADY_CALIBRATED), case=saved.case or "stored")
+    if not (stored or context.policy.experiments):
+        raise MissingEvidence("No lift test is declared or saved.", "Add [[tool.mmm.experiments]].")
 
 
 CHECKS = (

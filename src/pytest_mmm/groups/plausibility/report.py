@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.errors import EvidenceError
 from pytest_mmm.findings import Record
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
-from pytest_mmm.model.contributions import WHOLE, contributions
-from pytest_mmm.model.returns import roi_draws, spend, stated_roi
+from pytest_mmm.model.contributions import contributions
+from pytest_mmm.model.returns import channel_return, roi_draws, why_no_roi
 from pytest_mmm.model.trace import Trace
+from pytest_mmm.model.values import LiftTest
+from pytest_mmm.model.windows import WHOLE, Window
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.estimates import INTERVAL
 from pytest_mmm.policy.tables import Policy
@@ -34,6 +36,7 @@ class ChannelRoi(Record):
     roi_low: float
     roi_high: float
     is_implausible: bool
+    is_calibrated: bool
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class RoiReport(Record):
 
 
 def _outcome_less_media(trace: Trace) -> Array:
-    totals, layout = contributions(trace).totals[WHOLE], trace.layout
+    totals, layout = contributions(trace).totals, trace.layout
     if (media := layout.media.total_contribution()) is None:
         if lacking := [channel for channel in trace.channels if channel not in totals]:
             cause = f"The contribution of {listing(lacking)} is not known."
@@ -63,40 +66,54 @@ def media_exceed_target(trace: Trace) -> float:
     return float(np.mean(rest < 0))
 
 
-def _row(trace: Trace, policy: Policy, channel: str, total: Array) -> ChannelRoi:
-    paid, roi = math.nan, _UNKNOWN
-    with suppress(EvidenceError, KeyError):
-        paid = float(spend(trace)[channel].sum(skipna=False))
-    with suppress(EvidenceError):
-        roi = roi_draws(trace, channel)
+def _interval(draws: Array) -> list[float]:
+    """The mean, and the ends of the interval."""
     with np.errstate(all="ignore"):
-        total_ends, roi_ends = (np.quantile(draws, INTERVAL).tolist() for draws in (total, roi))
-        mean = float(roi.mean())
-        limits = policy.of(PlausibilityLimits, channel)
-        implausible = not math.isnan(mean) and limits.implausible(mean)
-        sd = float(roi.std(ddof=1) if roi.size > 1 else 0)
-        return ChannelRoi(
-            channel,
-            paid,
-            float(total.mean()),
-            total_ends[0],
-            total_ends[1],
-            mean,
-            sd,
-            roi_ends[0],
-            roi_ends[1],
-            implausible,
-        )
+        return [float(draws.mean()), *np.quantile(draws, INTERVAL).tolist()]
 
 
-def measure(trace: Trace, policy: Policy) -> RoiReport:
-    try:
-        totals = contributions(trace).totals[WHOLE]
-    except MissingEvidence:
-        if not stated_roi(trace):
-            raise
-        totals = {}
-    rows = tuple(_row(trace, policy, c, totals.get(c, _UNKNOWN)) for c in trace.channels)
+def _row(trace: Trace, limits: PlausibilityLimits, channel: str, window: Window) -> ChannelRoi:
+    paid, total, roi = math.nan, _UNKNOWN, _UNKNOWN
+    with suppress(EvidenceError):
+        total = contributions(trace).totals.get(channel, _UNKNOWN) if window == WHOLE else _UNKNOWN
+        found = channel_return(trace, channel, window)
+        paid, total = found.spend, found.brought
+    with suppress(EvidenceError):
+        roi = roi_draws(trace, channel, window)
+    (brought, least, most), (mean, low, high) = _interval(total), _interval(roi)
+    return ChannelRoi(
+        channel,
+        spend=paid,
+        contribution=brought,
+        contribution_low=least,
+        contribution_high=most,
+        roi=mean,
+        roi_sd=float(roi.std(ddof=1)) if roi.size > 1 else 0.0,
+        roi_low=low,
+        roi_high=high,
+        is_implausible=not math.isnan(mean) and limits.implausible(mean),
+        is_calibrated=channel in _calibrated(trace),
+    )
+
+
+def stored_lift_tests(trace: Trace) -> list[LiftTest]:
+    return trace.memo.get("lift tests", trace.layout.find_lift_tests)
+
+
+def _calibrated(trace: Trace) -> set[str]:
+    with suppress(EvidenceError):  # plausibility.experiment says what is wrong with them.
+        return {test.channel for test in stored_lift_tests(trace)}
+    return set()
+
+
+def measure(trace: Trace, policy: Policy, window: Window = WHOLE) -> RoiReport:
+    """Raises the reason where there is no figure at all."""
+    rows = tuple(_row(trace, policy.of(PlausibilityLimits, c), c, window) for c in trace.channels)
+    if all(math.isnan(row.roi) and math.isnan(row.contribution) for row in rows):
+        unpaid = trace.layout.media.unpaid_channels()
+        for channel in sorted(trace.channels, key=unpaid.__contains__):
+            if reason := why_no_roi(trace, channel, window):
+                raise reason
     probability = None
     with suppress(EvidenceError):
         probability = media_exceed_target(trace)

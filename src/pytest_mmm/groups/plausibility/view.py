@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.plausibility.report import RoiReport
-from pytest_mmm.text import number
+from pytest_mmm.text import listing, number
 from pytest_mmm.views import (
     MAX_PLOTTED_ROWS,
     Columns,
@@ -31,7 +31,9 @@ def view(report: RoiReport, _: Sequence[Finding]) -> View:
     shown = known[:MAX_PLOTTED_ROWS]
     series = {"this fit": [[row.roi_low, row.roi, row.roi_high] for row in shown]}
     figure = Intervals("ROI", "ROI", [row.channel for row in shown], series)
+    calibrated = listing([row.channel for row in report.channels if row.is_calibrated])
     return View(
+        notes=(f"Calibrated with lift tests: {calibrated}.",) if calibrated else (),
         tables=(Columns("Channels", cells),),
         sections=(Section("Returns", "Posterior means, with 90% intervals.", (figure,)),),
         properties=properties,

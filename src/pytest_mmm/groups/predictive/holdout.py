@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from pytest_mmm.conventions import conventions
@@ -21,18 +23,22 @@ from pytest_mmm.groups.predictive.pairing import (
     scale_by_cell,
     scales_that_fit,
 )
+from pytest_mmm.groups.predictive.samples import later_part
 from pytest_mmm.io.base import Fit
 from pytest_mmm.io.opening import open_fit
-from pytest_mmm.io.table import InputTable, read_table
+from pytest_mmm.io.table import SUFFIXES, InputTable, read_table
 from pytest_mmm.model import tabular
-from pytest_mmm.model.labels import is_dated, labels_of
+from pytest_mmm.model.labels import is_dated, labels_of, time_dim
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.trace import Trace
 
-TABLES = (".csv", ".tsv", ".txt", ".parquet")
+_GIVE_OBSERVATIONS = (
+    "Save them as observed_data beside the predictions, or pass a table of them, as holdout or "
+    "with --mmm-data."
+)
 
 
-def predictions_first(one: xr.DataArray, other: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+def predictions_first(one: object, other: object) -> tuple[xr.DataArray, xr.DataArray]:
     if not (isinstance(one, xr.DataArray) and isinstance(other, xr.DataArray)):
         raise EvidenceError(
             "Predictions and observations must be labelled.", "Give two DataArrays."
@@ -41,11 +47,19 @@ def predictions_first(one: xr.DataArray, other: xr.DataArray) -> tuple[xr.DataAr
     return (other, one) if swapped else (one, other)
 
 
-def _observations(
-    layout: Layout, fit: Fit, table: InputTable | None, draws: xr.DataArray
-) -> Iterator[xr.DataArray]:
-    is_apart = fit is not layout.fit
-    prefixes = ("predictions_", "") if is_apart else ("predictions_",)
+def _in_table(layout: Layout, table: InputTable, draws: xr.DataArray) -> xr.DataArray:
+    columns = [name for name in layout.observations.target_columns() if table.find(name)]
+    if not columns:
+        cause = f"It is unclear which column of {table.label} is the target."
+        raise MissingEvidence(cause, "Name it as target in [tool.mmm.model].")
+    return tabular.observations(table, columns[0], draws)
+
+
+def _observations(layout: Layout, fit: Fit, draws: xr.DataArray) -> Iterator[xr.DataArray]:
+    """Wherever they may be, the likeliest place first."""
+    prefixes = (
+        ("predictions_",) if fit is layout.fit else ("predictions_", "", "posterior_predictive_")
+    )
     observed = (layout.observations.predicted_in(fit.group(f"{p}observed_data")) for p in prefixes)
     names = [name for known in conventions() for name in known.constant_targets]
     constant = (fit.group(f"{p}constant_data").get(name) for p in prefixes for name in names)
@@ -53,18 +67,32 @@ def _observations(
         # A library that is given no target to predict for fills it with zeros.
         if found is not None and found.values.any():
             yield found
-    if table is not None:
-        columns = [name for name in layout.observations.target_columns() if table.find(name)]
-        if not columns:
-            cause = f"It is unclear which column of {table.label} is the target."
-            raise EvidenceError(cause, "Name it as target in [tool.mmm.model].")
-        yield tabular.observations(table, columns[0], draws)
+    if (later := layout.observations.later_observations()) is not None:
+        yield later
+    if layout.table is not None:
+        yield _in_table(layout, layout.table, draws)
+
+
+def _on_observed_dates(
+    layout: Layout, draws: xr.DataArray, observed: xr.DataArray
+) -> tuple[xr.DataArray, xr.DataArray]:
+    """Of predictions that go on past the training data, only the later, observed dates count."""
+    if (later := later_part(layout, draws)) is None:
+        return draws, observed
+    if (known := later_part(layout, observed)) is None:
+        raise MissingEvidence(
+            "No observations are given for the predicted dates after the fit.", _GIVE_OBSERVATIONS
+        )
+    own, other = time_dim(later), time_dim(known)
+    is_observed = labels_of(later, own).isin(labels_of(known, other))
+    return (later.isel({own: is_observed}) if is_observed.any() else later), known
 
 
 def _paired(
     layout: Layout, draws: xr.DataArray, observed: xr.DataArray, scaled: bool | None
 ) -> Pair:
     draws, scaling = as_chains(draws), layout.observations.scaling()
+    draws, observed = _on_observed_dates(layout, draws, observed)
     observed = aligned(draws, observed)
     if not scaling.is_identity and scales_that_fit(
         observed, layout.observations.target(), scaling
@@ -74,45 +102,72 @@ def _paired(
     return pair(draws, observed, scaling, scaled)
 
 
+def _given_apart(trace: Trace, predicted: object, observed: object) -> Pair:
+    layout = trace.layout
+    if isinstance(predicted, xr.Dataset):
+        predicted = layout.observations.predicted_in(predicted)
+    if isinstance(predicted, xr.DataArray) and isinstance(
+        observed, pd.DataFrame | str | os.PathLike
+    ):
+        observed = _in_table(layout, read_table(observed, trace.policy.table), as_chains(predicted))
+    return _paired(layout, *predictions_first(predicted, observed), scaled=None)
+
+
 @contextmanager
 def opened(trace: Trace, source: object) -> Iterator[Pair]:
-    """`source` is two labelled arrays, a saved fit, a table of observations, or None."""
-    if isinstance(source, tuple):
-        yield _paired(trace.layout, *predictions_first(*source), scaled=None)
-    elif source is None or (isinstance(source, str) and Path(source).suffix.lower() in TABLES):
-        yield _find(trace, trace.fit, source)
-    else:
-        with closing(open_fit(source)) as fit:
-            trace.stamps.update(fit.stamps)
-            yield _find(trace, fit, source)
-
-
-def _find(trace: Trace, fit: Fit, source: object) -> Pair:
-    layout, is_table = trace.layout, fit is trace.fit and source is not None
-    names = ["predictions"] if fit is layout.fit else ["predictions", "posterior_predictive"]
-    absent = MissingEvidence if source is None else EvidenceError
-    found = [
-        draws
-        for name in names
-        if (draws := layout.observations.predicted_in(fit.group(name))) is not None
-    ]
-    if not found:
-        where = trace.label if fit is layout.fit else "The holdout"
-        raise absent(f"{where} has no predictions group.", "Save the holdout's predictions in one.")
-    table = read_table(source, trace.policy.table) if is_table else layout.table
-    scaled = layout.observations.predictions_are_scaled(found[0]) if fit is layout.fit else None
-    faults: list[EvidenceError] = []
-    for observed in _observations(layout, fit, table, found[0]):
-        if source is None and not observed.size:
-            continue  # The table ends before the predictions begin: they are a forecast.
+    """`source` is predictions with observations, a saved fit, a table of observations, or None."""
+    is_table = isinstance(source, str) and Path(source).suffix.lower() in SUFFIXES
+    with ExitStack() as files:
         try:
-            return _paired(layout, found[0], observed, scaled)
+            if isinstance(source, tuple):
+                paired = _given_apart(trace, *source)
+            elif source is None or is_table or isinstance(source, pd.DataFrame):
+                table = None if source is None else read_table(source, trace.policy.table)
+                trace.stamps.update(table.stamps if table else {})
+                paired = _find(trace, trace.fit, table)
+            else:
+                fit = files.enter_context(closing(open_fit(source)))
+                trace.stamps.update(fit.stamps)
+                paired = _find(trace, fit, None)
+        except MissingEvidence as lack:
+            # Predictions that nobody declared may be a forecast. A declared holdout must be whole.
+            raise (lack if source is None else EvidenceError(lack.cause, lack.remedy)) from None
+        yield paired
+
+
+def _predictions(trace: Trace, fit: Fit) -> xr.DataArray:
+    layout, remedy = trace.layout, "Predict the test period before saving."
+    names = ["predictions", "posterior_predictive"]
+    if fit is not trace.fit and len(fit.groups) == 1:
+        names += fit.groups
+    for name in names:
+        if (draws := layout.observations.predicted_in(fit.group(name))) is None:
+            continue
+        is_the_fit = fit is trace.fit and name != "predictions"
+        if not is_the_fit or later_part(layout, as_chains(draws)) is not None:
+            return as_chains(draws)
+    if fit is trace.fit:
+        raise MissingEvidence(f"{trace.label} has no predictions for dates after the fit.", remedy)
+    raise MissingEvidence("The holdout has no predictions.", remedy)
+
+
+def _find(trace: Trace, fit: Fit, table: InputTable | None) -> Pair:
+    layout, draws = trace.layout, _predictions(trace, fit)
+    scaled = layout.observations.predictions_are_scaled(draws) if fit is layout.fit else None
+    faults: list[EvidenceError] = []
+    for observed in (
+        [_in_table(layout, table, draws)] if table else _observations(layout, fit, draws)
+    ):
+        try:
+            if observed.size:
+                return _paired(layout, draws, observed, scaled)
         except EvidenceError as fault:
             faults.append(fault)
-    remedy = (
-        "Save them as observed_data beside the predictions, or name a table of them as holdout."
+    faults.sort(key=lambda fault: isinstance(fault, MissingEvidence))
+    lack = MissingEvidence(
+        "The holdout has no observations on the predicted dates.", _GIVE_OBSERVATIONS
     )
-    raise faults[0] if faults else absent("The holdout has no observations.", remedy)
+    raise faults[0] if faults else lack
 
 
 def seen_in_training(trace: Trace, holdout: Pair) -> int:

@@ -11,7 +11,7 @@ from msgspec import UNSET, UnsetType
 
 from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.groups.base import Context
-from pytest_mmm.groups.predictive import holdout, scoring
+from pytest_mmm.groups.predictive import scoring
 from pytest_mmm.groups.predictive.influence import MAX_PARETO_K, pareto_k
 from pytest_mmm.groups.predictive.limits import PredictiveLimits
 from pytest_mmm.groups.predictive.scoring import PredictiveReport
@@ -46,10 +46,8 @@ def own_scores(context: PredictiveContext) -> PredictiveReport | Exception:
 
 def holdout_scores(context: PredictiveContext) -> HoldoutReport | Exception:
     def score() -> HoldoutReport:
-        with holdout.opened(context.trace, context.limits.holdout) as paired:
-            scores = scoring.report(scoring.scored_pair(paired))
-            seen = holdout.seen_in_training(context.trace, paired)
-        return HoldoutReport(**vars(scores), num_in_training=seen)
+        found, seen = scoring.scored_holdout(context.trace, context.limits.holdout)
+        return HoldoutReport(**vars(scoring.report(found)), num_in_training=seen)
 
     return context.memo.attempt(HOLDOUT, score)
 

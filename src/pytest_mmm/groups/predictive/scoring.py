@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pytest_mmm.errors import PolicyError
+from pytest_mmm.errors import EvidenceError, MissingEvidence, PolicyError
 from pytest_mmm.findings import Record
-from pytest_mmm.groups.predictive import holdout
+from pytest_mmm.groups.predictive import drawn, holdout
 from pytest_mmm.groups.predictive.limits import NOMINAL_COVERAGE
-from pytest_mmm.groups.predictive.pairing import Pair, pair, scale_by_cell
+from pytest_mmm.groups.predictive.pairing import Pair, aligned, pair, scale_by_cell
+from pytest_mmm.groups.predictive.samples import of_the_fit
 from pytest_mmm.io.tiles import scan
 from pytest_mmm.model.memo import Arrays
-from pytest_mmm.model.series import over_time
+from pytest_mmm.model.response import NoResponseModel, ResponseModel
+from pytest_mmm.model.series import ROUNDING, over_time
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Scaling
 from pytest_mmm.numerics import Array, scores
+from pytest_mmm.workers import Progress, in_parallel
 
 LEVELS = (0.5, NOMINAL_COVERAGE)
 SUMMARY = (
@@ -65,6 +69,8 @@ class Scored:
     mean: Array
     crps: Array
     bounds: Array
+    counted: Array
+    """False for the cells that belong to the other of the fit and its holdout."""
 
     def interval(self, level: float) -> Array:
         """Rows of lower and upper ends."""
@@ -78,12 +84,19 @@ def coverage_levels(coverage: float | Sequence[float] | None) -> tuple[float, ..
     return levels
 
 
+def _probabilities(levels: Sequence[float]) -> list[float]:
+    return [(1 + side * level) / 2 for level in levels for side in (-1, 1)]
+
+
+def _columns(observed: Array, table: Array) -> Arrays:
+    return {"observed": observed, "mean": table[0], "crps": table[1], "bounds": table[2:]}
+
+
 def _score(paired: Pair, original_scale: bool, levels: Sequence[float]) -> Arrays:
     scaling, observed = paired.scaling, paired.observed.values.ravel()
-    scale = scale_by_cell(scaling, paired.observed)
+    scale, probabilities = scale_by_cell(scaling, paired.observed), _probabilities(levels)
     convert = scaling.to_target if original_scale else scaling.to_model
     must_convert = paired.draws_are_scaled == original_scale and not scaling.is_identity
-    probabilities = [(1 + side * level) / 2 for level in levels for side in (-1, 1)]
     with np.errstate(all="ignore"):
         observed = observed if original_scale else convert(observed, scale)
 
@@ -95,42 +108,106 @@ def _score(paired: Pair, original_scale: bool, levels: Sequence[float]) -> Array
     table = np.empty((2 + len(probabilities), observed.size))
     for cells, rows in scan([paired.draws], work, "predictive scores"):
         table[:, cells] = rows
-    return {"observed": observed, "mean": table[0], "crps": table[1], "bounds": table[2:]}
+    return _columns(observed, table)
 
 
-def in_sample(trace: Trace) -> Pair:
-    def paired() -> Pair:
-        layout = trace.layout
-        draws = layout.observations.predictions()
-        return pair(
-            draws,
-            layout.observations.target(),
-            layout.observations.scaling(),
-            layout.observations.predictions_are_scaled(draws),
-        )
+def _score_model(model: ResponseModel, scaling: Scaling, levels: Sequence[float]) -> Arrays:
+    """On the scale that `scaling` turns the target into."""
+    cells, geos = model.grid.cells, range(len(model.grid.geos))
+    scale = scale_by_cell(scaling, cells).reshape(len(geos), -1)
 
-    return trace.memo.get("in-sample", paired)
+    def converted(values: Array, geo: int) -> Array:
+        with np.errstate(all="ignore"):
+            return (
+                values if scaling.is_identity else np.asarray(scaling.to_model(values, scale[geo]))
+            )
+
+    by_geo = cells.values.astype(float).reshape(len(geos), -1)
+    observed = np.stack([converted(by_geo[geo], geo) for geo in geos])
+
+    def work(geo: int) -> Array:
+        draws, mean = drawn.in_geo(model, geo)
+        rows = scores.score(converted(draws, geo), observed[geo], _probabilities(levels))
+        if not scaling.log:
+            rows[0] = converted(mean, geo)
+        return rows
+
+    parts = []
+    with Progress("predictive scores", len(geos)) as progress:
+        for rows in in_parallel(work, geos, ahead=0):
+            parts.append(rows)
+            progress.advance()
+    return _columns(observed.ravel(), np.concatenate(parts, axis=1))
+
+
+def _predictions(trace: Trace) -> Pair | ResponseModel:
+    """Those that are stored for the training inputs, or else the model to draw them from."""
+    layout, observations = trace.layout, trace.layout.observations
+    try:
+        draws = of_the_fit(layout)
+    except MissingEvidence as lack:
+        try:
+            layout.predictor.require_linear()
+        except NoResponseModel:
+            raise lack from None
+        except EvidenceError as fault:
+            remedy = fault.remedy if layout.declared.expected else lack.remedy
+            raise type(fault)(f"{lack.cause} {fault.cause}", remedy) from None
+        layout.assumptions.add(drawn.ASSUMPTION)
+        return layout.predictor
+    is_scaled = observations.predictions_are_scaled(draws)
+    return pair(draws, observations.target(), observations.scaling(), is_scaled)
+
+
+def _with_usual(coverage: Sequence[float]) -> tuple[float, ...]:
+    return tuple(dict.fromkeys((*LEVELS, *coverage)))
 
 
 def scored(trace: Trace, original_scale: bool = True, coverage: Sequence[float] = ()) -> Scored:
-    paired, levels = in_sample(trace), tuple(dict.fromkeys((*LEVELS, *coverage)))
-    key = ("scores", original_scale, levels)
-    found = trace.memo.arrays(key, lambda: _score(paired, original_scale, levels))
-    return Scored(paired.observed, original_scale, levels, **found)
+    """Every cell of the target. Those that were held out of the likelihood are not counted."""
+    source, levels = trace.memo.get("in-sample", lambda: _predictions(trace)), _with_usual(coverage)
+    observations = trace.layout.observations
+    if isinstance(source, Pair):
+        cells, score = source.observed, partial(_score, source, original_scale, levels)
+    else:
+        scaling = Scaling() if original_scale else observations.scaling()
+        cells, score = source.grid.cells, partial(_score_model, source, scaling, levels)
+    found = trace.memo.arrays(("scores", original_scale, levels), score)
+    counted = np.ones(cells.size, bool)
+    if (held_out := observations.held_out()) is not None:
+        counted = aligned(cells, held_out).values.ravel() == 0
+    return Scored(cells, original_scale, levels, counted=counted, **found)
 
 
 def scored_pair(
     paired: Pair, original_scale: bool = True, coverage: Sequence[float] = ()
 ) -> Scored:
-    levels = tuple(dict.fromkeys((*LEVELS, *coverage)))
-    return Scored(paired.observed, original_scale, levels, **_score(paired, original_scale, levels))
+    levels, counted = _with_usual(coverage), np.ones(paired.observed.size, bool)
+    found = _score(paired, original_scale, levels)
+    return Scored(paired.observed, original_scale, levels, counted=counted, **found)
+
+
+def scored_holdout(
+    trace: Trace, source: object, original_scale: bool = True, coverage: Sequence[float] = ()
+) -> tuple[Scored, int]:
+    """The scores of `source`, or of the trace's own holdout, and how many rows were trained on."""
+    held_out = trace.layout.observations.held_out() if source is None else None
+    if held_out is not None and held_out.any():
+        whole = scored(trace, original_scale, coverage)
+        return replace(whole, counted=~whole.counted), 0
+    with holdout.opened(trace, source) as paired:
+        return scored_pair(paired, original_scale, coverage), holdout.seen_in_training(
+            trace, paired
+        )
 
 
 def report(found: Scored) -> PredictiveReport:
-    observed = found.observed
+    if not (counted := found.counted).any():
+        raise EvidenceError("Every observation was held out of the fit.", "Hold fewer out.")
+    observed = found.observed[counted]
     with np.errstate(all="ignore"):
-        residuals, spread = observed - found.mean, float(np.ptp(observed))
-        spread = math.nan if np.isclose(spread, 0) else spread
+        residuals, spread = observed - found.mean[counted], float(np.ptp(observed))
+        spread = math.nan if spread <= ROUNDING * abs(observed).max() else spread
         rmse, mae = math.sqrt(np.mean(residuals**2)), float(np.mean(abs(residuals)))
         relative = abs(residuals / observed)[observed != 0]
         return PredictiveReport(
@@ -143,11 +220,11 @@ def report(found: Scored) -> PredictiveReport:
             residual_std=float(residuals.std()),
             nrmse=rmse / spread,
             nmae=mae / spread,
-            crps=float(found.crps.mean()),
+            crps=float(found.crps[counted].mean()),
             r2=math.nan if math.isnan(spread) else float(1 - rmse**2 / observed.var()),
             mape=float(relative.mean()) if relative.size else math.nan,
             coverage={
-                f"{level:g}": scores.coverage(observed, *found.interval(level))
+                f"{level:g}": scores.coverage(observed, *found.interval(level)[:, counted])
                 for level in found.levels
             },
         )
@@ -176,5 +253,11 @@ def predictive_summary_from_arrays(
 def residual_autocorrelation(trace: Trace) -> tuple[float, int]:
     """Lag-one autocorrelation of the residuals in time, and the number of periods."""
     found = scored(trace)
-    series = over_time(trace, found.cells, found.observed - found.mean).to_numpy().T
-    return scores.autocorrelation(series), series.shape[1]
+    residuals, counted = (
+        over_time(trace, found.cells, values).to_numpy(float).T
+        for values in (found.observed - found.mean, found.counted * 1.0)
+    )
+    # At its series' mean, a cell that was held out adds nothing to either sum.
+    means = (residuals * counted).sum(axis=1) / np.maximum(counted.sum(axis=1), 1)
+    series = np.where(counted, residuals, means[:, None])
+    return scores.autocorrelation(series), int(counted.any(axis=0).sum())

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.errors import EvidenceError, Irreproducible, MissingEvidence
 from pytest_mmm.groups.predictive.scoring import scored
 from pytest_mmm.groups.regression.baseline import SCHEMA, ChannelSnapshot, Snapshot
 from pytest_mmm.groups.robustness import report as robustness
 from pytest_mmm.model import returns
-from pytest_mmm.model.contributions import WHOLE, contributions
+from pytest_mmm.model.contributions import contributions
 from pytest_mmm.model.inputs import chosen
 from pytest_mmm.model.labels import is_dated, label_text, labels_of, names_of, time_dim
 from pytest_mmm.model.series import over_time
@@ -26,7 +26,8 @@ Value = TypeVar("Value")
 
 
 def _if_held(
-    compute: Callable[[], Value], absent: type[EvidenceError] = MissingEvidence
+    compute: Callable[[], Value],
+    absent: type[Exception] | tuple[type[Exception], ...] = MissingEvidence,
 ) -> Value | None:
     try:
         return compute()
@@ -73,7 +74,7 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
         found = scored(trace)
         return over_time(trace, found.cells, found.crps).mean(axis=1, skipna=False)
 
-    parts = _if_held(lambda: contributions(trace))
+    parts = _if_held(lambda: contributions(trace), (MissingEvidence, Irreproducible))
     # Without contributions, spend only helps to place the effect, and a fault in it doesn't matter.
     spend = (
         _if_held(lambda: returns.spend(trace))
@@ -97,7 +98,7 @@ def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) ->
     judged, priors = _if_held(lambda: robustness.effects(trace)) or ({}, {})
 
     def channel(name: str) -> ChannelSnapshot:
-        total = parts.totals[WHOLE].get(name) if parts else None
+        total = parts.totals.get(name) if parts else None
         roi = _if_held(lambda: returns.roi_draws(trace, name), EvidenceError)
         effect = comparable.effects.get(name)
         return ChannelSnapshot(
