@@ -89,7 +89,7 @@ class Gate:
         policy = policy or target.home.policy
         kind = registry.groups()[rule.group].limits
         limits = [policy.of(kind, channel) for channel in (None, *policy.channels)]
-        duty = repr((target.name, rule, limits))
+        duty = repr((target.name, rule.group, rule.whole, limits))
         if enforcement.is_binding(rule, policy):
             entry = Duty(target.info, rule.group, target.home.id, runner)
             self.ledger.duties.setdefault(duty, entry)
