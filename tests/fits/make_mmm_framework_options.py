@@ -15,12 +15,12 @@ import xarray as xr
 from mmm_framework import BayesianMMM, ModelConfig, TrendConfig, TrendType, config
 from mmm_framework import mmm_extensions as extensions
 from mmm_framework.data_loader import load_mff
-from mmm_framework.reporting.helpers.measurement import resolve_spend_dict
+from mmm_framework.reporting.helpers.measurement import resolve_channel_divisor, resolve_spend_dict
 from mmm_framework.serialization import MMMSerializer
 from simulated import CHANNELS, HERE, table
 
 WEEKS, DRAWS, GEOS = 16, 8, ["north", "south"]
-FROZEN = ("priced", "multiplicative_panel", "nested")
+FROZEN = ("priced", "multiplicative_panel", "nested", "delayed_and_weibull")
 UNUSED_DIMENSIONS = ["Product", "Campaign", "Outlet", "Creative"]
 
 
@@ -91,6 +91,11 @@ def multivariate():
     return model, data
 
 
+def curves(adstock, saturation, normalize=True, **options):
+    lags = {"type": adstock, "l_max": 5, "normalize": normalize}
+    return {"adstock": lags, "saturation": {"type": saturation}, **options}
+
+
 def confounded():
     model, data = core()
     model.add_latent_confounder(np.sin(np.arange(WEEKS)))
@@ -120,6 +125,16 @@ CASES = {
     "events": lambda: core(
         events={"custom_events": [{"name": "sale", "dates": ["2025-02-05"], "pre_weeks": 1}]}
     ),
+    "delayed_and_weibull": lambda: core(
+        tv=curves("delayed", "hill", transform_order="saturation_then_adstock"),
+        search=curves("weibull", "michaelis_menten"),
+    ),
+    "tanh_and_root": lambda: core(
+        GEOS, tv=curves("none", "tanh"), search=curves("weibull", "root", normalize=False)
+    ),
+    "linear": lambda: core(
+        tv=curves("geometric", "none", normalize=False), search=curves("none", "none")
+    ),
     "structural": structural,
     "confounded": confounded,
 }
@@ -145,6 +160,24 @@ def expected_outcome(model, **changes):
     return np.exp(linear) if getattr(model, "_multiplicative", False) else linear
 
 
+def window_roi(model):
+    """All that the spend of the fourth to the seventh week brought, over that spend."""
+    inside, found = (model.time_idx >= 3) & (model.time_idx <= 6), {}
+    for column, channel in enumerate(CHANNELS):
+        spend = resolve_channel_divisor(model, channel, inside).total
+        if model._multiplicative:
+            media = model.model["X_media_raw"].get_value()
+            media[inside, column] = 0
+            gain = expected_outcome(model) - expected_outcome(model, X_media_raw=media)
+        else:
+            media = model.X_media_raw.copy()
+            media[inside, column] = 0
+            whole, less = (model.sample_channel_contributions(x) for x in (None, media))
+            gain = (whole - less)[..., column]
+        found[channel] = gain.mean(axis=0).sum() / spend
+    return found
+
+
 def figures(model):
     spend, found = resolve_spend_dict(model), {}
     if "y_obs" in model.model.named_vars:
@@ -155,6 +188,8 @@ def figures(model):
         totals = [sum(found["expected"]) - lower.mean(axis=0).sum() for lower in without]
     else:
         totals = model.sample_channel_contributions().mean(axis=0).sum(axis=0)
+    if "X_media_raw" in model.model.named_vars and "y_obs" in model.model.named_vars:
+        found["window_roi"] = window_roi(model)
     return found | {"roi": {c: totals[i] / spend[c] for i, c in enumerate(CHANNELS)}}
 
 

@@ -10,21 +10,24 @@ import fsspec
 import numpy as np
 import pandas as pd
 import pytest
-from synthetic import FITS, judge
+from synthetic import FITS, found, judge
 
-from pytest_mmm import Diagnostics, EvidenceError, load_trace
+from pytest_mmm import Diagnostics, EvidenceError, load_trace, run_gate
 
 OPTIONS = FITS / "mmm_framework_options"
 CASES = sorted(path.name for path in OPTIONS.iterdir())
+WINDOW = {"start": "2025-01-27", "end": "2025-02-17"}
 
 
 def figures(folder):
     return json.loads((folder / "figures.json").read_text())
 
 
-def roi(source, **options):
+def roi(source, window=(), **options):
     with Diagnostics(source, **options) as diagnostics:
-        return diagnostics.roi_summary().set_index("channel")["roi"].dropna().to_dict()
+        return (
+            diagnostics.roi_summary(**dict(window)).set_index("channel")["roi"].dropna().to_dict()
+        )
 
 
 def expected(source, **options):
@@ -47,6 +50,30 @@ def test_roi_and_expected_outcome_equal_the_librarys(case):
     assert roi(folder, data=folder / "data.csv") == pytest.approx(figures(folder)["roi"])
     found = expected(folder, data=folder / "data.csv")
     assert found == pytest.approx(figures(folder)["expected"])
+
+
+@pytest.mark.parametrize("case", sorted(set(CASES) - {"nested"}))
+def test_a_windows_roi_equals_the_librarys(case):
+    folder = OPTIONS / case
+    found = roi(folder, WINDOW, data=folder / "data.csv")
+    assert found == pytest.approx(figures(folder)["window_roi"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"l_max": 5', '"l_max": 2', "differs from the saved channel_contributions"),
+        ('"type": "delayed"', '"type": "novel"', "for a curve of type 'novel'"),
+        ('"reach_frequency": []', '"reach_frequency": [{"channel": "tv"}]', "reach_frequency"),
+    ],
+)
+def test_a_curve_that_is_not_the_models_answers_nothing(tmp_path, old, new, message):
+    folder = edited(tmp_path, "delayed_and_weibull", old=old, new=new)
+    window = {key: pd.Timestamp(day).date() for key, day in WINDOW.items()}
+    policy = {"experiments": [{"channel": "tv", "roi": 1.0, "std_error": 0.5, **window}]}
+    result = run_gate(folder, policy, data=folder / "data.csv")
+    finding = found(result, "plausibility.experiment", "tv")
+    assert (finding.status, message in finding.message) == ("unavailable", True)
 
 
 def test_media_that_multiply_never_explain_more_than_the_expected_outcome():
@@ -141,6 +168,8 @@ def test_every_case_against_the_installed_library(tmp_path, monkeypatch):
             (folder, folder / "data.csv"),
         ):
             assert roi(source, data=data) == pytest.approx(own["roi"]), case
+            if data and "window_roi" in own:
+                assert roi(source, WINDOW, data=data) == pytest.approx(own["window_roi"]), case
             if "expected" in own:
                 assert expected(source, data=data) == pytest.approx(own["expected"]), case
             else:

@@ -14,14 +14,18 @@ CONTRIBUTION = "channel_contributions"
 ROWS = "obs"
 
 
-class Pricing(msgspec.Struct, frozen=True):
-    """What a channel's input measures, and what one of those costs."""
+class ChannelConfig(msgspec.Struct, frozen=True):
+    """What a channel's input measures, what one of those costs, and how it is transformed."""
 
     name: str
     measurement_unit: str = "spend"
     spend_column: str | None = None
     cpm: float | None = None
     cpc: float | None = None
+    adstock: dict[str, Any] | None = None
+    saturation: dict[str, Any] | None = None
+    transform_order: str | None = None
+    time_varying: bool = False
 
 
 class Facts(msgspec.Struct, frozen=True):
@@ -40,7 +44,8 @@ class Facts(msgspec.Struct, frozen=True):
     subclass: str | None = None
     """A user's own, which may have any terms and any likelihood."""
     likelihood: dict[str, Any] | None = None
-    pricing: list[Pricing] | None = None
+    media: list[ChannelConfig] | None = None
+    reach_channels: tuple[str, ...] = ()
 
 
 def _dumped(config: Any) -> dict[str, Any]:
@@ -56,8 +61,9 @@ def of_folder(saved: dict[str, Any]) -> dict[str, Any]:
         "extended": extended,
         "subclass": None if str(kind).startswith("mmm_framework.mmm_extensions.") else kind,
         "likelihood": config.get("likelihood"),
+        "reach_channels": [each["channel"] for each in config.get("reach_frequency") or ()],
         # An extended model's media are always spend.
-        "pricing": [] if extended else (saved.get("mff_config") or {}).get("media_channels"),
+        "media": [] if extended else (saved.get("mff_config") or {}).get("media_channels"),
     }
     return dict(msgspec.to_builtins(msgspec.convert(found, Facts)))
 
@@ -94,7 +100,7 @@ def _of_trace(fit: Fit) -> Facts | None:
         return Facts(channels, controls, multiplicative=multiplicative)
     noises = {"sigma_y", "Y_obs_chol_cov"} & posterior.keys()
     if "X_media" in data and noises and all(f"lambda_{c}" in posterior for c in channels):
-        return Facts(channels, controls, extended=True, pricing=[])
+        return Facts(channels, controls, extended=True, media=[])
     return None
 
 

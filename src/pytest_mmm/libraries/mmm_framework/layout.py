@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +23,7 @@ from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.observations import Observations
 from pytest_mmm.model.response import ResponseModel
-from pytest_mmm.model.values import Effect
+from pytest_mmm.model.values import DECLARE, Effect
 from pytest_mmm.numerics import Array
 
 ADVICE = Advice(
@@ -32,7 +33,7 @@ ADVICE = Advice(
     more_draws="pass draws={draws} to model.fit",
     deeper_trees="pass nuts_sampler='pymc' and max_treedepth=12 to model.fit",
     prior="run model.sample_prior_predictive(1000).to_netcdf('prior.nc'), and pass --mmm-prior",
-    predictive="save the fit with every variable that model.fit gives it",
+    predictive="give the whole folder of model.save, with every variable of model.fit",
     contribution=f"keep {CONTRIBUTION} in the posterior, and pass spend with --mmm-data",
 )
 
@@ -92,6 +93,13 @@ class MmmFramework(Layout):
 
     @property
     def advice(self) -> Advice:
+        if self.facts.subclass:
+            return replace(ADVICE, predictive=f"name expected and noise {DECLARE}")
+        if self.has_several_outcomes:
+            return replace(ADVICE, predictive="score them with the library's own predict")
+        if self.facts.extended:
+            fitted = "pass the rows that the model was fitted to, with the target, as --mmm-data"
+            return replace(ADVICE, predictive=f"keep mu in the posterior, and {fitted}")
         return ADVICE
 
     @cached_property

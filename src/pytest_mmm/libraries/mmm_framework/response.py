@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.libraries.mmm_framework.facts import CONTRIBUTION
+from pytest_mmm.libraries.mmm_framework.curves import ChannelCurve
+from pytest_mmm.libraries.mmm_framework.facts import CONTRIBUTION, ROWS
 from pytest_mmm.model.grid import Block
+from pytest_mmm.model.memo import Memo
+from pytest_mmm.model.response import require_match
 from pytest_mmm.model.stored_response import StoredResponse
 from pytest_mmm.model.values import DECLARE, Scaling
 from pytest_mmm.numerics import Array
@@ -76,12 +80,23 @@ class Core(StoredResponse):
         super().__init__(layout, list(terms.values()), _stored(layout, "sigma"), scaling)
         self._layout, self.channels = layout, tuple(layout.find_channels())
         media = _stored(layout, CONTRIBUTION)
+        self._curves = Memo()
         self._media = {c: self.grid.cube(media.sel(channel=c, drop=True)) for c in self.channels}
 
+    @property
+    def media_periods(self) -> pd.Index[Any]:
+        return self._layout.periods(self.grid.cells, ROWS)
+
     def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
-        if plan is not None:
-            return super().media_term(channel, block, plan)
-        return self._media[channel][block]
+        if plan is None:
+            return self._media[channel][block]
+        return self._curves.get(channel, lambda: self._checked_curve(channel)).term(block, plan)
+
+    def _checked_curve(self, channel: str) -> ChannelCurve:
+        curve = ChannelCurve(self._layout, channel)
+        for block in self.grid.probes():
+            require_match(CONTRIBUTION, curve.term(block, 1.0), self._media[channel][block])
+        return curve
 
     def noise(self, block: Block) -> Noise:
         nu = _stated_nu(self._layout)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.table import InputTable
-from pytest_mmm.libraries.mmm_framework.facts import Pricing
+from pytest_mmm.libraries.mmm_framework.facts import ChannelConfig
 from pytest_mmm.libraries.mmm_framework.reader import RAW_MEDIA, RAW_SPEND
 from pytest_mmm.numerics import Array
 from pytest_mmm.text import number
@@ -54,13 +54,13 @@ def _unpriced(channel: str, cause: str) -> EvidenceError:
     return EvidenceError(f"The spend of {channel} is not known: {cause}.", remedy)
 
 
-def _pricing(layout: MmmFramework, channel: str) -> Pricing:
-    if layout.facts.pricing is None:
+def _pricing(layout: MmmFramework, channel: str) -> ChannelConfig:
+    if layout.facts.media is None:
         raise _unpriced(channel, "without configs.json, its input may be impressions or clicks")
-    return next((p for p in layout.facts.pricing if p.name == channel), Pricing(channel))
+    return next((p for p in layout.facts.media if p.name == channel), ChannelConfig(channel))
 
 
-def _unit_price(pricing: Pricing) -> float:
+def _unit_price(pricing: ChannelConfig) -> float:
     if pricing.measurement_unit == "spend":
         return 1.0
     if pricing.spend_column is not None:
