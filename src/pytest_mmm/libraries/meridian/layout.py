@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,11 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
 from pytest_mmm.libraries.meridian.advice import ADVICE, SAVE_WHOLE
+from pytest_mmm.libraries.meridian.depth import AT_THE_LIMIT, DEFAULT_MAX_DEPTH
 from pytest_mmm.libraries.meridian.names import KINDS, PAID, carrier_in
 from pytest_mmm.libraries.meridian.options import Options
 from pytest_mmm.libraries.meridian.panel import Panel
-from pytest_mmm.libraries.meridian.reader import INPUTS, SPEC
+from pytest_mmm.libraries.meridian.reader import INPUTS, SPEC, STATISTICS
 from pytest_mmm.libraries.meridian.response import MeridianResponse
 from pytest_mmm.model import effects
 from pytest_mmm.model.labels import labels_of, names_of
@@ -30,6 +32,13 @@ from pytest_mmm.text import listing
 
 class Meridian(Layout):
     library = "Meridian"
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.options and AT_THE_LIMIT in self.fit.group(STATISTICS):
+            self.assumptions.add(
+                f"max_tree_depth was Meridian's default of {DEFAULT_MAX_DEPTH}, as it isn't saved"
+            )
 
     @property
     def advice(self) -> Advice:
@@ -97,6 +106,9 @@ class Meridian(Layout):
                 )
                 raise EvidenceError(cause, f"The file is damaged: {SAVE_WHOLE}.")
         data = data.sel(geo=needed["geo"]).transpose("geo", "time", ...)
+        if list(data["time"].values[-len(needed["time"]) :]) != list(needed["time"]):
+            cause = "The posterior's periods are not the last ones of Meridian's inputs, in order."
+            raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
         return Panel(data, data.sel(time=needed["time"]), self.options)
 
     def find_response(self) -> MeridianResponse:
@@ -172,7 +184,9 @@ class MeridianMedia(Media):
         paid = (channel for suffix in PAID for channel in self.layout.kinds.get(suffix, ()))
         columns = {c: spend for c in paid if (spend := panel.spend(c)) is not None}
         table = pd.DataFrame(columns, labels_of(panel.data, "time"))
-        return table.loc[labels_of(panel.modelled, "time")]
+        # Meridian's ROI counts any spend from before the first KPI, as it counts what that brought.
+        table.iloc[panel.history] += table.iloc[: panel.history].sum()
+        return table.iloc[panel.history :]
 
     def outcome_without_media(self) -> Array | None:
         model = self.layout.response if self.layout.options else None
