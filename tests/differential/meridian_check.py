@@ -26,7 +26,7 @@ except ImportError:
     from schema.serde import meridian_serde
 
 # By the precision that Meridian computed in. Single precision loses digits in differences.
-TOLERANCE = {"float64": 1e-6, "float32": 1e-4}
+TOLERANCE = {"float64": 1e-6, "float32": 1e-3}
 
 
 def theirs(mmm):

@@ -3,8 +3,8 @@
 from pytest_mmm.conventions import Advice
 
 SAVE = (
-    "meridian_serde.save_meridian(mmm, 'fit.binpb') (install google-meridian[schema] 1.5 or later, "
-    "and import it from meridian.schema.serde; in 1.3 and 1.4, from schema.serde)"
+    "meridian_serde.save_meridian(mmm, 'fit.binpb') (it needs google-meridian[schema] 1.3 or "
+    "later; import it from meridian.schema.serde, or up to 1.5.1 from schema.serde)"
 )
 SAVE_WHOLE = f"keep the inputs by saving with {SAVE}"
 IN_MEMORY = "pass the fitted model itself to run_gate, before it is saved"

@@ -26,6 +26,9 @@ from pytest_mmm.text import listing
 
 # Meridian's marginal ROI is that of 1% more media.
 _MARGINAL_STEP = 0.01
+# Meridian's own error in a sum, as a share of the sizes of its parts. Where the geos' effects
+# differ in sign and cancel, that can be a large share of the sum.
+_SINGLE_PRECISION = 1e-4
 
 
 class MeridianResponse(ResponseModel):
@@ -121,8 +124,10 @@ class MeridianResponse(ResponseModel):
         worth = self._scale * self._panel.price / per
 
         def compare(term: Callable[[Block], Array]) -> None:
-            rebuilt = [(term(block) * worth).sum(axis=(1, 2)) for block in probes]
-            require_match(name, np.concatenate(rebuilt), stored)
+            parts = np.concatenate([term(block) * worth for block in probes])
+            rebuilt, gross = parts.sum(axis=(1, 2)), abs(parts).sum(axis=(1, 2))
+            is_noise = abs(rebuilt - stored) <= _SINGLE_PRECISION * gross
+            require_match(name, np.where(is_noise, stored, rebuilt), stored)
 
         for term in terms[1:]:
             with suppress(EvidenceError):
