@@ -64,7 +64,15 @@ class TrainingData:
     def is_overwritten(self) -> bool:
         """0.x's predictive sampling puts its own inputs, and a zero target, in constant_data."""
         target = self._constant.get("target_data", self._constant.get("target"))
-        return target is not None and not target.values.any()
+        return target is not None and (not target.values.any() or self._holds_a_warm_up)
+
+    @cached_property
+    def _holds_a_warm_up(self) -> bool:
+        """With include_last_observations, the zeros follow the last few training dates."""
+        if "date" not in self._constant.dims or "date" not in self._fit_data.dims:
+            return False
+        dates, trained = labels_of(self._constant, "date"), labels_of(self._fit_data, "date")
+        return bool(dates[0] in trained[1:] and dates[-1] not in trained)
 
     @cached_property
     def _is_prescaled(self) -> bool:
@@ -160,7 +168,7 @@ class TrainingData:
         return self._first(self._stored, self._tabled, self._unscaled)
 
     def _first(self, *places: Callable[[], xr.DataArray | None]) -> xr.DataArray:
-        for place in places:
+        for place in (self._tabled,) if self._holds_a_warm_up else places:
             if (found := place()) is not None and found.values.any():
                 return found.astype(float)
         # Predictive sampling can zero the others, so only this one shows a target that is zero.

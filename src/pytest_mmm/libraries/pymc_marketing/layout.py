@@ -10,8 +10,9 @@ from pytest_mmm.conventions import Advice
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
-from pytest_mmm.libraries.pymc_marketing import lift, priors
+from pytest_mmm.libraries.pymc_marketing import folds, lift, priors
 from pytest_mmm.libraries.pymc_marketing.added import AddedEffects, find_added
+from pytest_mmm.libraries.pymc_marketing.advice import advice_for
 from pytest_mmm.libraries.pymc_marketing.channels import CONTRIBUTION, ChannelSet, first_of
 from pytest_mmm.libraries.pymc_marketing.data import TrainingData
 from pytest_mmm.libraries.pymc_marketing.media import RESPONSE, ScaledMedia
@@ -28,23 +29,13 @@ from pytest_mmm.model.response import ResponseModel
 from pytest_mmm.model.values import DECLARE, Effect, LiftTest
 from pytest_mmm.text import listing
 
-ADVICE = Advice(
-    sample="fit with mmm.fit(X, y, chains=4), which runs NUTS, and save with mmm.save",
-    smaller_steps="pass target_accept=0.95 to mmm.fit, then 0.99",
-    more_draws="pass draws={draws} to mmm.fit",
-    deeper_trees="raise the sampler's maximum tree depth to 12",
-    prior="run mmm.sample_prior_predictive(X, y, samples=1000) before mmm.save",
-    predictive="run mmm.sample_posterior_predictive(X) before mmm.save",
-    contribution=f"keep {CONTRIBUTION[0]} in the posterior, as mmm.save does",
-)
-
 
 class PyMCMarketing(Layout):
     library = "PyMC-Marketing"
 
     @property
     def advice(self) -> Advice:
-        return ADVICE
+        return advice_for(self.fit, self.settings)
 
     @cached_property
     def settings(self) -> Settings:
@@ -165,6 +156,9 @@ class PyMCMarketing(Layout):
     def find_lift_tests(self) -> list[LiftTest]:
         return lift.find_lift_tests(self)
 
+    def find_folds(self) -> dict[str, Fit]:
+        return folds.find_folds(self.fit)
+
     @cached_property
     def observations(self) -> Observations:
         return ScaledTarget(self)
@@ -176,4 +170,4 @@ class PyMCMarketing(Layout):
 
 @hookimpl
 def mmm_layout(fit: Fit) -> type[Layout] | None:
-    return PyMCMarketing if "channel_columns" in fit.attrs else None
+    return PyMCMarketing if "channel_columns" in fit.attrs or folds.is_stacked(fit) else None

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import xarray as xr
 
-from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.errors import EvidenceError
 from pytest_mmm.libraries.pymc_marketing import priors
-from pytest_mmm.libraries.pymc_marketing.settings import SAVE_AGAIN, Settings, kind_of
+from pytest_mmm.libraries.pymc_marketing.settings import Settings, kind_of, not_stated
 from pytest_mmm.libraries.pymc_marketing.terms import required
 from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.numerics.noise import Noise
@@ -31,7 +31,7 @@ def _unknown(what: str) -> EvidenceError:
 class Likelihood:
     def __init__(self, settings: Settings, posterior: xr.Dataset, grid: Grid) -> None:
         if not (saved := settings.likelihood):
-            raise MissingEvidence("The trace doesn't state its likelihood.", SAVE_AGAIN)
+            raise not_stated("likelihood")
         if (kind := kind_of(saved)) not in ARGUMENTS:
             raise _unknown(kind)
         stated = {name: spec for name, spec in saved.get("kwargs", {}).items() if spec is not None}

@@ -7,10 +7,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_mmm.errors import EvidenceError
+from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.base import Fit
 
 SAVE_AGAIN = "Save the model again with mmm.save."
+
+
+def not_stated(what: str) -> MissingEvidence:
+    remedy = "Gate a file from mmm.save, which keeps the model's attributes."
+    return MissingEvidence(f"The trace doesn't state the model's {what}.", remedy)
 
 
 def kind_of(saved: Mapping[str, Any]) -> str:
@@ -42,7 +47,9 @@ class Settings:
 
     @property
     def release(self) -> tuple[int, ...]:
-        """Major and minor; empty where the save doesn't say."""
+        """Major and minor; as much of that as the save tells."""
+        if not self.version and "saturation" in self and "__serialization_version__" not in self:
+            return (0,)
         return tuple(int(part) for part in re.findall(r"\d+", self.version)[:2])
 
     @property

@@ -9,6 +9,7 @@ import xarray as xr
 
 from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.libraries.pymc_marketing.data import dated
+from pytest_mmm.libraries.pymc_marketing.folds import TEST_TARGET
 from pytest_mmm.model.labels import labels_of
 from pytest_mmm.model.observations import Observations
 from pytest_mmm.model.values import Scaling
@@ -81,8 +82,12 @@ class ScaledTarget(Observations):
         return all(_agree(given[name], array) for name, array in inputs.items() if name in given)
 
     def later_observations(self) -> xr.DataArray | None:
-        if (given := self.fit.group(PREDICTED_FOR).get("target_data")) is None:
-            return None
-        later = given.isel(date=labels_of(given, "date") > labels_of(self.target(), "date").max())
-        # Where it is given no target, the library fills in zeros.
-        return later.astype(float) if later.values.any() else None
+        places = ((PREDICTED_FOR, "target_data"), (TEST_TARGET, "y"))
+        for given in (self.fit.group(group).get(name) for group, name in places):
+            if given is not None:
+                last = labels_of(self.target(), "date").max()
+                later = given.isel(date=labels_of(given, "date") > last)
+                # Where it is given no target, the library fills in zeros.
+                if later.values.any():
+                    return later.astype(float)
+        return None

@@ -10,6 +10,7 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.libraries.pymc_marketing.channels import first_of
+from pytest_mmm.libraries.pymc_marketing.settings import not_stated
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.text import listing
 
@@ -78,6 +79,8 @@ def _require_no_unlisted_effects(layout: PyMCMarketing) -> None:
 
 
 def other_terms(layout: PyMCMarketing) -> list[Term]:
+    if "yearly_seasonality" not in layout.settings:
+        raise not_stated("seasonality")
     _require_no_unlisted_effects(layout)
     intercept = required(layout.posterior, "intercept_contribution", "intercept")
     added = [(required(layout.posterior, name),) for name in layout.added.others]

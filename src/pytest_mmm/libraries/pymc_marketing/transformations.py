@@ -9,7 +9,7 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.libraries.pymc_marketing import curves
-from pytest_mmm.libraries.pymc_marketing.settings import kind_of
+from pytest_mmm.libraries.pymc_marketing.settings import kind_of, not_stated
 from pytest_mmm.numerics import Array, adstock
 
 # Before this release, the Weibull CDF adstock had one lag more than l_max.
@@ -31,6 +31,8 @@ class Transformation:
         return {variable: stated.get(name) for name, variable in self.variables.items()}
 
     def known_curve(self) -> curves.Curve:
+        if not self.saved:
+            raise not_stated(self.role)
         if self.curve is None:
             raise EvidenceError(
                 f"The model's {self.role}, {kind_of(self.saved)}, is not one of PyMC-Marketing's "
