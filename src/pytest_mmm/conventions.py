@@ -43,8 +43,8 @@ class Conventions:
     statistics: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Its names for the keys of `model.sampler.NAMES`."""
     statistics_groups: tuple[str, ...] = ()
-    working_variables: str | None = None
-    """A regular expression for a sampler's own copies of parameters, left in the posterior."""
+    copy_suffix: str | None = None
+    """Ends the name of a sampler's own copy of a parameter, which begins with the parameter's."""
     predictions: tuple[str, ...] = ()
     """Usual names in a group of predictions."""
     generated_predictions: tuple[str, ...] = ()

@@ -20,9 +20,14 @@ PATTERN = f"{STEM}_{effects.PLACEHOLDER}"
 
 def _parameters(posterior: xr.Dataset) -> xr.Dataset:
     """Without the sampler's own copies, which are named after the parameters."""
-    patterns = [known.working_variables for known in conventions() if known.working_variables]
-    copies = [n for n in posterior.data_vars if any(re.fullmatch(p, str(n)) for p in patterns)]
-    return posterior.drop_vars(copies)
+    suffixes = tuple(known.copy_suffix for known in conventions() if known.copy_suffix)
+    held = set(map(str, posterior.data_vars))
+    return posterior.drop_vars(
+        name
+        for name in held
+        if name.endswith(suffixes)
+        and any(name[: at.start()] in held for at in re.finditer("_", name))
+    )
 
 
 def names(posterior: xr.Dataset, effect: str | None) -> list[str]:

@@ -151,8 +151,7 @@ def _predictions(trace: Trace) -> Pair | ResponseModel:
         except NoResponseModel:
             raise lack from None
         except EvidenceError as fault:
-            remedy = fault.remedy if layout.declared.expected else lack.remedy
-            raise type(fault)(f"{lack.cause} {fault.cause}", remedy) from None
+            raise type(fault)(f"{lack.cause} {fault.cause}", fault.remedy or lack.remedy) from None
         layout.assumptions.add(drawn.ASSUMPTION)
         return layout.predictor
     is_scaled = observations.predictions_are_scaled(draws)

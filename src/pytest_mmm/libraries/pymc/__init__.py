@@ -46,7 +46,7 @@ def mmm_conventions() -> Conventions:
     return Conventions(
         advice={"pymc": ADVICE, "nutpie": NUTPIE},
         # PyMC calls a parameter on its unconstrained scale NAME_TRANSFORM__, as in sigma_log__.
-        working_variables=r".+_.+__",
+        copy_suffix="__",
         statistics={
             "tree depths": ("depth",),
             "tree-depth flags": ("maxdepth_reached",),
