@@ -12,7 +12,7 @@ from pymc_marketing.mmm.time_slice_cross_validation import TimeSliceCrossValidat
 from simulated import CHANNELS, HERE, record, table
 
 sys.path.append(str(HERE.parent / "differential"))
-from pymc_marketing_models import prior_as_posterior
+from pymc_marketing_models import Prior, prior_as_posterior
 
 QUIET = {"random_seed": 3, "progressbar": False}
 DRAWS, TRAINING = 20, 16
@@ -21,7 +21,14 @@ DRAWS, TRAINING = 20, 16
 def model(**options):
     curves = {"adstock": GeometricAdstock(l_max=3), "saturation": LogisticSaturation()}
     columns = {"channel_columns": CHANNELS, "target_column": "sales"}
-    return MMM(date_column="date", **columns, **curves, **options)
+    # Priors that put the predictions near the target, as a posterior would.
+    config = {
+        "intercept": Prior("Normal", mu=0.6, sigma=0.05),
+        "saturation_beta": Prior("HalfNormal", sigma=0.2),
+        "likelihood": Prior("Normal", sigma=Prior("HalfNormal", sigma=0.1)),
+    }
+    config["likelihood"].dims = ("date", *options.get("dims", ()))
+    return MMM(date_column="date", model_config=config, **columns, **curves, **options)
 
 
 def rmse(draws, rows):

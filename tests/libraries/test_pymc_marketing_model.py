@@ -7,7 +7,7 @@ from differential.pymc_marketing_figures import our_figures, without_determinist
 from fits.simulated import table
 from synthetic import FITS, judge, read
 
-from pytest_mmm import Diagnostics, EvidenceError, load_trace
+from pytest_mmm import Diagnostics, EvidenceError, load_trace, run_gate
 from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.model.rebuilt import by_period
 
@@ -150,10 +150,31 @@ def test_a_test_periods_target_is_found_and_its_warm_up_is_not_the_fit():
     assert layout_of(read(FITS / "pm0_geo.nc")).observations.later_observations() is None
 
 
-def test_0x_training_data_survive_a_warm_up_in_constant_data():
-    observations = layout_of(read(FITS / "pm0_warm_up.nc")).observations
+@pytest.mark.parametrize("name", ["warm_up_0_12", "scenario_legacy_0_12"])
+def test_0x_training_data_survive_other_inputs_in_constant_data(name):
+    observations = layout_of(read(FITS / f"pm0_{name}.nc")).observations
     np.testing.assert_allclose(observations.target(), table(20)["sales"][:16])
     assert not observations.predicts_the_training_inputs()
+
+
+def holdout_rmse(result):
+    reports = (trace["reports"]["predictive"] for trace in result.to_dict()["traces"])
+    return [(report.get("holdout") or {}).get("rmse") for report in reports]
+
+
+def test_a_test_period_is_scored_from_the_save_or_from_the_calls_own_result():
+    expected = json.loads((FITS / "pm1_tested.json").read_text())["holdout_rmse"]
+    assert holdout_rmse(run_gate(FITS / "pm1_tested.nc")) == pytest.approx([expected])
+    untested = {k: v for k, v in read(FITS / "pm1_tested.nc").items() if "predictive" not in k}
+    policy = {"predictive": {"holdout": str(FITS / "pm1_tested_returned.nc")}}
+    rows = table(20, ["north", "south"])
+    assert holdout_rmse(run_gate(untested, policy, data=rows)) == pytest.approx([expected])
+
+
+def test_each_folds_test_dates_are_scored():
+    expected = list(json.loads((FITS / "pm1_folds.json").read_text())["holdout_rmse"].values())
+    assert holdout_rmse(run_gate(FITS / "pm1_folds.nc")) == [pytest.approx(expected[0]), None]
+    assert holdout_rmse(run_gate(FITS / "pm1_folds.nc", data=table(20))) == pytest.approx(expected)
 
 
 def test_lift_tests_are_compared_with_the_lift_that_the_likelihood_saw():

@@ -35,7 +35,8 @@ def weibull_density(scale: Array, shape: Array, lags: int) -> Array:
 def weibull_survival(scale: Array, shape: Array, lags: int) -> Array:
     """The running product of the survival function at 0, 1, ..."""
     hazard = (np.arange(lags) / scale[..., None]) ** shape[..., None]
-    return np.asarray(np.exp(-hazard.cumsum(axis=-1)))
+    # Through the CDF, as it is fitted: a weight under 1e-16 is then zero, which a root can tell.
+    return np.asarray((1 + np.expm1(-hazard)).cumprod(axis=-1))
 
 
 def normalised(weights: Array) -> Array:

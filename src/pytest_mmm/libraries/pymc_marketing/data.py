@@ -63,7 +63,7 @@ class TrainingData:
     @cached_property
     def is_overwritten(self) -> bool:
         """0.x's predictive sampling puts its own inputs, and a zero target, in constant_data."""
-        target = self._constant.get("target_data", self._constant.get("target"))
+        target = self._constant.get("target_data", self._fit.group("observed_data").get("y"))
         return target is not None and (not target.values.any() or self._holds_a_warm_up)
 
     @cached_property

@@ -10,7 +10,7 @@ from pytest_mmm.conventions import Advice
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
-from pytest_mmm.libraries.pymc_marketing import folds, lift, priors
+from pytest_mmm.libraries.pymc_marketing import folds, lift, priors, terms
 from pytest_mmm.libraries.pymc_marketing.added import AddedEffects, find_added
 from pytest_mmm.libraries.pymc_marketing.advice import advice_for
 from pytest_mmm.libraries.pymc_marketing.channels import CONTRIBUTION, ChannelSet, first_of
@@ -62,8 +62,8 @@ class PyMCMarketing(Layout):
     @cached_property
     def added(self) -> AddedEffects:
         added = find_added(self.settings, self.posterior, self.data, self._columns("channel"))
-        if added.unknown:
-            self.assumptions.add(f"there are no media in {listing(added.unknown)}")
+        if unknown := [*added.unknown, *terms.unlisted_variables(self)]:
+            self.assumptions.add(f"there are no media in {listing(unknown, most=8)}")
         return added
 
     @property

@@ -64,24 +64,25 @@ def _seasons(layout: PyMCMarketing) -> Iterator[Term]:
             yield pick(gamma, "fourier_mode", f"{name}_{order}"), angle.copy(data=wave(angle))
 
 
-def _require_no_unlisted_effects(layout: PyMCMarketing) -> None:
+def unlisted_variables(layout: PyMCMarketing) -> list[str]:
     """Early versions add effects without listing them. Only their variables show them."""
-    if "mu_effects" in layout.settings or layout.settings.is_legacy:
-        return
+    settings = layout.settings
+    if "mu_effects" in settings or settings.is_legacy or "saturation" not in settings:
+        return []
     own = (*OWN_VARIABLES, layout.own.adstock.prefix, layout.own.saturation.prefix)
     names = map(str, layout.posterior.data_vars)
-    if strays := [name for name in names if name != "mu" and not name.startswith(own)]:
-        raise EvidenceError(
-            f"The posterior holds {listing(strays, most=3)}, and the save doesn't say how that "
-            "enters the model.",
-            "Fit it with PyMC-Marketing 0.19 or later, which lists mu_effects.",
-        )
+    return sorted(name for name in names if name != "mu" and not name.startswith(own))
 
 
 def other_terms(layout: PyMCMarketing) -> list[Term]:
     if "yearly_seasonality" not in layout.settings:
         raise not_stated("seasonality")
-    _require_no_unlisted_effects(layout)
+    if strays := unlisted_variables(layout):
+        raise EvidenceError(
+            f"The posterior holds {listing(strays, most=3)}, and the save doesn't say how that "
+            "enters the model.",
+            "Fit it with PyMC-Marketing 0.19 or later, which lists mu_effects.",
+        )
     intercept = required(layout.posterior, "intercept_contribution", "intercept")
     added = [(required(layout.posterior, name),) for name in layout.added.others]
     return [(intercept,), *_controls(layout), *_seasons(layout), *added]
