@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.libraries.pymc_marketing import curves
 from pytest_mmm.libraries.pymc_marketing.settings import kind_of, not_stated
+from pytest_mmm.model.grid import BLOCK_VALUES
 from pytest_mmm.numerics import Array, adstock
 
 # Before this release, the Weibull CDF adstock had one lag more than l_max.
@@ -92,5 +94,10 @@ class Adstock(Transformation):
 
     def gain(self, arguments: Mapping[str, xr.DataArray]) -> xr.DataArray:
         """What steady media of 1 add up to."""
-        ordered = xr.broadcast(*(arguments[name] for name in self.variables))
-        return xr.DataArray(xr.apply_ufunc(lambda *a: self.weights(*a).sum(axis=-1), *ordered))
+        ordered = xr.broadcast(*xr.align(*(arguments[name] for name in self.variables)))
+        flat, gain = [array.values.ravel() for array in ordered], np.empty(ordered[0].size)
+        # In parts, because all the weights at once are as many times larger as there are lags.
+        for start in range(0, gain.size, BLOCK_VALUES):
+            part = slice(start, start + BLOCK_VALUES)
+            gain[part] = self.weights(*(values[part] for values in flat)).sum(axis=-1)
+        return ordered[0].copy(data=gain.reshape(ordered[0].shape))
