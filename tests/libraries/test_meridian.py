@@ -10,7 +10,7 @@ import xarray as xr
 from differential.meridian_figures import gaps
 from synthetic import FITS, judge
 
-from pytest_mmm import Diagnostics, EvidenceError, load_trace
+from pytest_mmm import Diagnostics, EvidenceError, load_trace, run_gate
 from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.libraries.meridian.depth import AT_THE_LIMIT, with_tree_depths
 from pytest_mmm.libraries.meridian.options import live_options
@@ -75,10 +75,8 @@ def shrink_reach(kernel):
 
 def test_the_stored_roi_stands_where_reach_was_truncated(edited):
     path = edited(MIXED, shrink_reach)
-    layout, wanted = load_trace(path).layout, figures(MIXED)["roi"]
-    assert roi(path)["tv"] == pytest.approx(wanted["tv"])
-    assert layout.media.stated_roi()["video"].draws.mean() == pytest.approx(wanted["video"])
-    model = layout.response
+    assert roi(path) == pytest.approx(figures(MIXED)["roi"])
+    model = load_trace(path).layout.response
     # One has an ROI to check against. The other has a coefficient prior, and so nothing.
     for channel in ("video", "posts"):
         with pytest.raises(EvidenceError, match=f"that of {channel} is typically"):
@@ -122,8 +120,9 @@ def test_rounded_populations_are_refused_only_where_they_could_matter(edited):
 )
 def test_an_option_that_is_not_reproduced_is_named(edited, edit, name):
     path = edited(MIXED, lambda kernel: edit(kernel.model.value.spec))
-    with pytest.raises(EvidenceError, match=name):
-        load_trace(path).layout.response.require_channel("tv")
+    findings = run_gate(path, {"enforce": ["plausibility"]}).findings
+    about_roi = [finding for finding in findings if finding.check == "plausibility.roi"]
+    assert any(f.status == "unavailable" and name in f.message for f in about_roi)
 
 
 def test_an_unknown_option_in_memory_counts_only_where_it_is_set():

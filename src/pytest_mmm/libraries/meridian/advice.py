@@ -11,7 +11,7 @@ IN_MEMORY = "pass the fitted model itself to run_gate, before it is saved"
 ADVICE = Advice(
     sample=(
         "run mmm.sample_posterior(n_chains=4, n_adapt=1000, n_burnin=500, n_keep=1000), and save "
-        "all of its groups"
+        "the model with meridian_serde.save_meridian"
     ),
     smaller_steps=(
         "raise n_adapt, and pass dual_averaging_kwargs=immutabledict(target_accept_prob=0.95) to "
