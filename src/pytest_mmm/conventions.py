@@ -16,6 +16,9 @@ class Advice:
     smaller_steps: str = "raise the target acceptance rate to 0.95, then 0.99"
     more_draws: str = "keep {draws} draws in each chain"
     deeper_trees: str = "raise the maximum tree depth to 12"
+    more_statistics: str = ""
+    """A sentence, where the sampler can be asked for energies and tree depths."""
+    log_likelihood: str = "Save a log_likelihood group."
     prior: str = "add a prior group to the trace, or pass prior draws with --mmm-prior"
     predictive: str = "add posterior_predictive and observed_data groups to the trace"
     contribution: str = (

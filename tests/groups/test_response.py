@@ -99,6 +99,7 @@ def test_a_wrong_declaration_is_named(groups, model, message):
         (Noise(np.array(2.0)), stats.norm(1, 2)),
         (Noise(np.array(2.0), nu=np.array(3.0)), stats.t(3, 1, 2)),
         (Noise(np.array(2.0), lower=0.0, upper=4.0), stats.truncnorm(-0.5, 1.5, 1, 2)),
+        (Noise(np.array(2.0), lower=5.0), stats.truncnorm(2, np.inf, 1, 2)),
     ],
 )
 def test_noise_has_its_distribution(noise, reference):

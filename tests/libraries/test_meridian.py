@@ -193,3 +193,19 @@ def test_hits_of_the_default_limit_warn():
     finding = judge(MIXED, "mcmc.tree_depth")
     assert (finding.status, finding.value) == ("warn", hits)
     assert any("max_tree_depth" in text for text in trace.layout.assumptions)
+
+
+def test_a_window_from_the_first_period_takes_in_the_spend_before_it():
+    with_history = 0
+    for path in sorted((FITS / "meridian_options").glob("2.1.0_*.binpb")):
+        with Diagnostics(path) as diagnostics:
+            layout = diagnostics.trace.layout
+            channel, history = layout.channels[0], layout.panel.history
+            if layout.panel.spend(channel)[:history].any():
+                with_history += 1
+                first, middle = layout.media.spend().index[[0, 3]]
+                rois = [
+                    diagnostics.roi_summary(start=s, end=middle)["roi"][0] for s in (first, None)
+                ]
+                assert rois[0] == pytest.approx(rois[1])
+    assert with_history

@@ -89,6 +89,9 @@ class Layout:
         """By name, the fits of a cross-validation that the file holds together."""
         return {}
 
+    def find_sampler_statistics(self) -> xr.Dataset:
+        return self.fit.group("sample_stats")
+
     def find_version(self) -> str:
         return ""
 

@@ -95,7 +95,7 @@ class Observations:
         for name in (name for known in conventions() for name in known.generated_log_likelihood):
             if name in self.layout.posterior:
                 return self.layout.posterior[name]
-        raise MissingEvidence("The trace has no log likelihood.", "Save a log_likelihood group.")
+        raise MissingEvidence("The trace has no log likelihood.", self.layout.advice.log_likelihood)
 
     def predicted_in(self, group: xr.Dataset) -> xr.DataArray | None:
         """The target's variable in a group of predictions or observations."""

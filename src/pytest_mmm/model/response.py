@@ -73,6 +73,10 @@ class ResponseModel(ABC):
         """The grid's periods, after any earlier ones from which media carry over."""
         return self.grid.periods
 
+    def plan_without(self, channel: str, dropped: Array) -> Array:
+        """The plan that takes away what was paid for in the `dropped` of `media_periods`."""
+        return np.where(dropped, 0.0, 1.0)
+
     @abstractmethod
     def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
         """The channel's part of the linear predictor."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from pytest_mmm.conventions import conventions
@@ -31,11 +33,15 @@ def _read(trace: Trace, what: str) -> Array:
     remedy = sentence(trace.layout.advice.sample)
     libraries = conventions()
     names = [NAMES[what], *(name for known in libraries for name in known.statistics.get(what, ()))]
-    homes = ["sample_stats", *(name for known in libraries for name in known.statistics_groups)]
-    groups = map(trace.fit.group, homes)
+    usual = trace.memo.get("sampler statistics", trace.layout.find_sampler_statistics)
+    homes = (name for known in libraries for name in known.statistics_groups)
+    groups = itertools.chain([usual], map(trace.fit.group, homes))
     variable = next((group[name] for group in groups for name in names if name in group), None)
     if variable is None:
-        raise MissingEvidence(f"The trace has no {what}.", remedy)
+        # Where it saved other statistics, sampling in the same way again would add nothing.
+        is_incurable = usual.data_vars and what != "divergence flags"
+        more = trace.layout.advice.more_statistics
+        raise MissingEvidence(f"The trace has no {what}.", more if is_incurable else remedy)
     if set(variable.dims) != set(SAMPLE_DIMS):
         cause = f"The {what} have dimensions {variable.dims}, not chain and draw."
         raise EvidenceError(cause, remedy)

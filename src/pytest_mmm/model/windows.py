@@ -37,7 +37,7 @@ def _from_the_model(trace: Trace, channel: str, window: Window) -> Array:
     model = trace.layout.response
     if trace.layout.declared.contribution or channel not in model.channels:
         raise NoResponseModel
-    plan = np.where(within(model.media_periods, window), 0.0, 1.0)
+    plan = model.plan_without(channel, within(model.media_periods, window))
     whole, without = (rebuilt.by_period(model, channel, p).sum(axis=2) for p in (None, plan))
     return np.asarray(whole - without)
 

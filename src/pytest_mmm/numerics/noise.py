@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from pytest_mmm.numerics import Array
+
+# A draw that is still out of bounds after this many tries lies in a tail, where inversion is surer.
+_TRIES = 10
 
 
 @dataclass(frozen=True)
@@ -22,13 +26,13 @@ class Noise:
     def is_symmetric(self) -> bool:
         return self.lower is None and self.upper is None
 
-    def around(self, centre: Array, rng: np.random.Generator) -> Array:
-        """One draw for each value of `centre`."""
-        if self.is_symmetric and self.nu is None:
+    def _untruncated(self, centre: Array, rng: np.random.Generator) -> Array:
+        if self.nu is None:
             return np.asarray(centre + self.scale * rng.standard_normal(centre.shape))
-        if self.is_symmetric and self.nu is not None:
-            return np.asarray(centre + self.scale * rng.standard_t(self.nu, centre.shape))
-        from scipy import stats  # Slow to import, and rarely needed.
+        return np.asarray(centre + self.scale * rng.standard_t(self.nu, centre.shape))
+
+    def _by_inversion(self, centre: Array, rng: np.random.Generator) -> Array:
+        from scipy import stats  # Slow to import and to run, and rarely needed.
 
         low = (-np.inf if self.lower is None else self.lower) - centre
         high = (np.inf if self.upper is None else self.upper) - centre
@@ -39,3 +43,21 @@ class Noise:
         return np.asarray(
             centre + self.scale * stats.t.ppf(first + shares * (last - first), self.nu)
         )
+
+    def around(self, centre: Array, rng: np.random.Generator, tries: int = _TRIES) -> Array:
+        """One draw for each value of `centre`. Those out of bounds are drawn again."""
+        if not tries:
+            return self._by_inversion(centre, rng)
+        drawn = self._untruncated(centre, rng)
+        if self.is_symmetric:
+            return drawn
+        outside = drawn < (-np.inf if self.lower is None else self.lower)
+        outside |= drawn > (np.inf if self.upper is None else self.upper)
+        if outside.any():
+            own: dict[str, Any] = {
+                name: np.broadcast_to(value, drawn.shape)[outside]
+                for name, value in vars(self).items()
+                if value is not None
+            }
+            drawn[outside] = Noise(**own).around(centre[outside], rng, tries - 1)
+        return drawn

@@ -62,11 +62,11 @@ def target_without_media(context: PlausibilityContext) -> Iterator[Finding]:
     probability, limits = plausibility.media_exceed_target(context.trace), context.limits
     limit = limits.max_negative_baseline
     message = (
-        "The probability that media explain more than the whole target is "
+        "The probability that the total outcome would be negative without marketing is "
         f"{percent(probability, limit)} (limit {percent(limit, limit)})."
     )
     remedy = (
-        "Without media the target would be negative. Tighten the channels' priors, or add the "
+        "Marketing is credited with more than all of it. Tighten the channels' priors, or add the "
         "missing trend or controls."
     )
     finding = verdict(limits.negative_baseline(probability), message, remedy, probability, limit)

@@ -173,13 +173,14 @@ def loo(context: PredictiveContext) -> Iterator[Finding]:
         raise EvidenceError(
             "Pareto k can't be computed from this log likelihood.", "Keep more draws."
         )
+    name = str(context.trace.layout.observations.log_likelihood().name)
     high, top = int((values > MAX_PARETO_K).sum()), float(np.nanmax(values))
     yield verdict(
         high > 0,
         f"Pareto k is above {MAX_PARETO_K} for {high:,} of {values.size:,} observations; the "
         f"highest is {number(top, MAX_PARETO_K)}.",
-        "Single observations sway the fit. Find them with az.loo(idata, pointwise=True), and "
-        "model them as events.",
+        "Single observations sway the fit. Find them with az.loo(idata, pointwise=True, "
+        f"var_name={name!r}), and model them as events.",
         top,
         MAX_PARETO_K,
     )

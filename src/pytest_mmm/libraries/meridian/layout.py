@@ -14,11 +14,11 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
 from pytest_mmm.libraries.meridian.advice import ADVICE, SAVE_WHOLE
-from pytest_mmm.libraries.meridian.depth import AT_THE_LIMIT, DEFAULT_MAX_DEPTH
+from pytest_mmm.libraries.meridian.depth import AT_THE_LIMIT, DEFAULT_MAX_DEPTH, with_tree_depths
 from pytest_mmm.libraries.meridian.names import KINDS, PAID, carrier_in
 from pytest_mmm.libraries.meridian.options import Options
 from pytest_mmm.libraries.meridian.panel import Panel
-from pytest_mmm.libraries.meridian.reader import INPUTS, SPEC, STATISTICS
+from pytest_mmm.libraries.meridian.reader import INPUTS, SPEC
 from pytest_mmm.libraries.meridian.response import MeridianResponse
 from pytest_mmm.model import effects
 from pytest_mmm.model.labels import labels_of, names_of
@@ -35,7 +35,7 @@ class Meridian(Layout):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if self.options and AT_THE_LIMIT in self.fit.group(STATISTICS):
+        if AT_THE_LIMIT in self.find_sampler_statistics():
             self.assumptions.add(
                 f"max_tree_depth was Meridian's default of {DEFAULT_MAX_DEPTH}, as it isn't saved"
             )
@@ -49,6 +49,9 @@ class Meridian(Layout):
         """An export has none."""
         found = self.fit.attrs.get(SPEC)
         return found if isinstance(found, Options) else None
+
+    def find_sampler_statistics(self) -> xr.Dataset:
+        return with_tree_depths(super().find_sampler_statistics())
 
     def find_version(self) -> str:
         return self.options.version if self.options else ""

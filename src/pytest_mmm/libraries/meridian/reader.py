@@ -16,12 +16,10 @@ from pytest_mmm.errors import TraceError
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import SAVE_AGAIN, Fit, LazyGroups, Stored, reading
 from pytest_mmm.io.memory import fit_of
-from pytest_mmm.libraries.meridian.depth import with_tree_depths
 from pytest_mmm.libraries.meridian.options import live_options
 
 KIND = "Meridian file"
 INPUTS = "marketing_data"
-STATISTICS = "sample_stats"
 SPEC = "meridian_spec"
 MAX_BYTES = 2**31  # Protobuf's own limit.
 
@@ -124,8 +122,7 @@ def _from_file(source: Stored) -> Fit:
             if name == INPUTS:
                 return _joined(_stored_inputs(kernel.data.points))
             content = others[name].netcdf if name in others else getattr(stored, name)
-            group = xr.load_dataset(io.BytesIO(content), engine="scipy", decode_timedelta=False)
-            return with_tree_depths(group) if name == STATISTICS else group
+            return xr.load_dataset(io.BytesIO(content), engine="scipy", decode_timedelta=False)
 
     return Fit(LazyGroups([*names, *others, INPUTS], open_group), {SPEC: options})
 
@@ -136,8 +133,6 @@ def _from_model(model: Any) -> Fit:
         return fit
 
     groups = {**fit.groups, INPUTS: _joined(_live_inputs(model.input_data))}
-    if STATISTICS in groups:
-        groups[STATISTICS] = with_tree_depths(groups[STATISTICS])
     return Fit(groups, {SPEC: live_options(model)})
 
 

@@ -73,6 +73,14 @@ class MeridianResponse(ResponseModel):
 
         return self._parts.get((*covariates.names, at_baseline), compute)
 
+    def plan_without(self, channel: str, dropped: Array) -> Array:
+        """Spend from before the first KPI counts as the first period's, and so goes with it."""
+        plan, earlier = super().plan_without(channel, dropped), self._panel.history
+        spend = self._panel.spend(channel)
+        if spend is not None and spend[:earlier].any():
+            plan[:earlier] = plan[earlier]
+        return plan
+
     def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
         own = self._channel(channel)
         return np.asarray(own.beta[block] * own.transformed(block, plan, own.saturates))

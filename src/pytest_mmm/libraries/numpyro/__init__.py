@@ -11,6 +11,7 @@ ADVICE = Advice(
         "run MCMC(NUTS(model), num_chains=4, ...) with extra_fields=('energy', 'num_steps', "
         "'accept_prob') passed to its run, and save az.from_numpyro(mcmc)"
     ),
+    more_statistics="Pass extra_fields=('energy', 'num_steps', 'accept_prob') to mcmc.run.",
     smaller_steps="pass target_accept_prob=0.95 to NUTS, then 0.99",
     more_draws="pass num_samples={draws} to MCMC",
     deeper_trees="pass max_tree_depth=12 to NUTS",
