@@ -1,6 +1,6 @@
 """Times each feature beside its fastest peer, and prints the tables of docs/performance.md.
 
-Usage: python speed.py [engine] [process] [features] [formats] [scaling] [memory]
+Usage: python speed.py [engine] [process] [features] [formats] [scaling] [rebuilt] [memory]
 Needs pytest-mmm[test]. PyMC-Marketing is timed too where it is installed.
 """
 
@@ -20,7 +20,7 @@ import pandas as pd
 import scoringrules
 import xarray as xr
 from statsmodels.stats.outliers_influence import variance_inflation_factor
-from traces import SAMPLES, marketing, posterior, save, save_stan, series
+from traces import SAMPLES, marketing, parameters_only, posterior, save, save_stan, series
 
 from pytest_mmm import Diagnostics, load_trace, predictive_summary_from_arrays, render, run_gate
 
@@ -249,6 +249,19 @@ def scaling(folder):
         )
 
 
+def rebuilt(folder):
+    table("Parameters only: periods × geos × channels", "`pytest`", "Python API", "peak memory")
+    for shape in ((104, 1, 6), (1095, 1, 12), (156, 21, 20), (156, 210, 20)):
+        path, start = save(parameters_only(*shape), folder / "fit.nc"), time.perf_counter()
+        peak = float(python(folder, "-c", PEAK, sys.executable, *PYTEST, f"--mmm-trace={path}"))
+        through_pytest, start = time.perf_counter() - start, time.perf_counter()
+        reports = run_gate(path).traces[0].reports
+        times = f"{through_pytest:.3g} s | {time.perf_counter() - start:.3g} s"
+        if not (reports["predictive"].r2 and reports["plausibility"].channels[0].roi > 0):
+            sys.exit("The model was not rebuilt.")
+        print(f"| {' × '.join(f'{n:,}' for n in shape)} | {times} | {peak:.0f} MB |", flush=True)
+
+
 def memory(folder):
     groups, options = (
         marketing(156, 40, 10),
@@ -275,7 +288,7 @@ def memory(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (engine, process, features, formats, scaling, memory):
+    for part in (engine, process, features, formats, scaling, rebuilt, memory):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 part(Path(scratch))

@@ -73,6 +73,50 @@ def marketing(weeks, geos, channels, seed=0, draws=1000):
     }
 
 
+def parameters_only(periods, geos, channels, draws=1000):
+    """A PyMC-Marketing save whose contributions and predictions must all be rebuilt."""
+    rng, names = np.random.default_rng(0), [f"channel_{i}" for i in range(channels)]
+    dates = pd.date_range("2022-01-03", periods=periods, freq="D" if periods > 300 else "7D")
+    cells = {"date": dates, "geo": [f"geo_{i}" for i in range(geos)], "channel": names}
+    spend, index = (
+        rng.gamma(2, 1, (periods, geos, channels)),
+        {"chain": range(4), "draw": range(draws)},
+    )
+
+    def near(centre, dims, spread=0.05, samples=(4, draws)):
+        shape = (*samples, *(len(cells[dim]) for dim in dims))
+        return (*SAMPLES, *dims), centre * rng.lognormal(0, spread, shape)
+
+    curve = {"saturation_lam": 1, "saturation_beta": 1, "adstock_alpha": 0.3}
+    drawn = {name: near(centre, ("geo", "channel")) for name, centre in curve.items()}
+    drawn |= {"intercept_contribution": near(5, ("geo",)), "y_sigma": near(0.3, ("geo",))}
+    prior = {name: near(1, ("geo", "channel"), 1, (1, 1000)) for name in curve}
+    likelihood = {"dist": "Normal", "kwargs": {"sigma": {"dist": "HalfNormal"}}}
+    attrs = {
+        "channel_columns": json.dumps(names),
+        "dims": '["geo"]',
+        "yearly_seasonality": "null",
+        "mu_effects": "[]",
+        "saturation": '{"lookup_name": "logistic"}',
+        "adstock": '{"lookup_name": "geometric", "l_max": 8, "normalize": true, "mode": "After"}',
+        "model_config": json.dumps({"likelihood": likelihood}),
+    }
+    constant = {
+        "channel_data": (tuple(cells), spend),
+        "target_data": (("date", "geo"), 5 + np.tanh(spend / 2).sum(axis=2)),
+        "target_scale": 1.0,
+        "channel_scale": 1.0,
+    }
+    labels = {"geo": cells["geo"], "channel": names}
+    return {
+        "/": xr.Dataset(attrs=attrs),
+        "posterior": xr.Dataset(drawn, index | labels),
+        "prior": xr.Dataset(prior, labels),
+        "sample_stats": xr.Dataset({"diverging": (SAMPLES, np.zeros((4, draws), bool))}, index),
+        "constant_data": xr.Dataset(constant, cells),
+    }
+
+
 def save(groups, path, **encoding):
     if path.suffix == ".zarr":
         xr.DataTree.from_dict(groups).to_zarr(path, consolidated=False)

@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -232,3 +233,24 @@ def test_a_gate_inflates_the_contributions_once(monkeypatch):
     rows = run_gate(HEALTHY).traces[0].to_dict()["reports"]["plausibility"]["channels"]
     assert names.count("channel_contribution") == 1
     np.testing.assert_allclose([row["roi"] for row in rows], expected)
+
+
+def test_the_rebuilt_model_holds_each_parameter_once():
+    groups = read(FITS / "pm1_hierarchical.nc")
+    names = [f"c{i}" for i in range(40)]
+    wide = {
+        name: data.isel(channel=[0] * 40).assign_coords(channel=names)
+        if "channel" in data.dims
+        else data
+        for name, data in groups.items()
+    }
+    stored = [
+        name for name in wide["posterior"] if "contribution" in name and "intercept" not in name
+    ]
+    wide["posterior"] = wide["posterior"].drop_vars(stored)
+    diagnostics = Diagnostics(wide)
+    tracemalloc.start()
+    assert diagnostics.roi_summary()["roi"].nunique() == 1
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 4 * wide["posterior"].nbytes

@@ -95,7 +95,13 @@ class Cube:
 
     def _laid_out(self, variable: Any) -> Array:
         """As (chain, draw, geo, period), in memory."""
-        ordered = xr.Variable(variable.dims, variable.values).isel(self._order)
+        # Labels that are already in order are left alone, which spares a copy.
+        shuffles = {
+            dim: positions
+            for dim, positions in self._order.items()
+            if not np.array_equal(positions, np.arange(variable.sizes[dim]))
+        }
+        ordered = xr.Variable(variable.dims, variable.values).isel(shuffles)
         values = np.asarray(ordered.set_dims(self._dims).values, float)
         if any(dim in variable.dims for dim in self._grid.places):
             places = self._grid.cells.shape[:-1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from pytest_mmm.libraries.pymc_marketing.transformations import (
 )
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.labels import names_of
+from pytest_mmm.model.memo import Memo
 
 # The library has renamed these over its versions. The newest name comes first.
 CONTRIBUTION = ("channel_contribution", "channel_contributions")
@@ -44,6 +45,7 @@ class ChannelSet:
     read_scale: Callable[[], xr.DataArray] = lambda: xr.DataArray(1.0)
     stored_sum: str | None = None
     """The variable in which an added effect keeps the sum of its channels' terms."""
+    _loaded: Memo = field(default_factory=Memo, repr=False)
 
     @property
     def channels(self) -> list[str]:
@@ -65,6 +67,11 @@ class ChannelSet:
     def mean_media(self) -> xr.DataArray:
         return self.media.mean("date", skipna=False)
 
+    @cached_property
+    def scaled_media(self) -> xr.DataArray:
+        # The model takes missing media as none.
+        return self.scaled(self.media).fillna(0.0)
+
     def scaled(self, media: xr.DataArray) -> xr.DataArray:
         scale = self.labelled(self.read_scale())
         # The model takes a channel whose scale is zero in some geo to have no media there.
@@ -76,12 +83,19 @@ class ChannelSet:
         for name, variable in of.variables.items():
             spec = stated[variable]
             if variable in group:
-                found[name] = self.labelled(group[variable]).astype(float)
+                found[name] = self._draws(group, variable)
             elif variable not in self.posterior and spec is not None and priors.is_constant(spec):
                 found[name] = self.labelled(self._fixed(variable, spec))
             else:
                 return None
         return found
+
+    def _draws(self, group: xr.Dataset, variable: str) -> xr.DataArray:
+        def load() -> xr.DataArray:
+            return self.labelled(group[variable]).astype(float, copy=False)
+
+        # The posterior's are held once, and every channel takes its part of them.
+        return self._loaded.get(variable, load) if group is self.posterior else load()
 
     def _fixed(self, variable: str, spec: Any) -> xr.DataArray:
         try:

@@ -57,8 +57,7 @@ class _Channel:
         self._among, self._curve = among, among.saturation.known_curve().function
         self._shape, self._decay = cubes(among.saturation), cubes(among.adstock)
         self._ahead = among.adstock.ahead
-        # The model takes missing media as none.
-        self._media = cube(among.scaled(among.media).fillna(0.0))
+        self._media = cube(among.scaled_media)
         self._multiplier = None if multiplier is None else cube(multiplier)
 
     def _carried(self, media: Array, block: Block) -> Array:
