@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.monte_carlo import error_of_mean, relative_error_of_variance
 
 MIN_PRIOR_DRAWS = 20
 _CELLS = 48
@@ -43,8 +44,21 @@ _TWO_SIGNED = (("x", "square"), ("absolute",), ("narrow_t",), ("wide_t",), ())
 @dataclass(frozen=True)
 class Evidence:
     t_value: float | None
-    """None where the data add no precision."""
+    """None where the draws don't show the likelihood's curvature, and so give it no width."""
     one_sided: bool
+    mcse: float | None = None
+
+
+@dataclass(frozen=True)
+class _Priors:
+    """The families that could be the prior, at the posterior's nodes."""
+
+    log_density: Array
+    """As (family, node)."""
+    statistics: Array
+    """As (family, term, node)."""
+    drawn: Array
+    """The same statistics of the prior's draws, as (family, term, draw)."""
 
 
 def _statistics(x: Array, centre: float, scale: float, one_signed: bool) -> dict[str, Array]:
@@ -103,8 +117,7 @@ def _match_means(log_base: Array, statistics: Array) -> tuple[Array, Array]:
     return theta, -loss
 
 
-def _log_priors(ordered: Array, at: Array, one_signed: bool) -> Array:
-    """The log density at `at` of each family that could be the prior."""
+def _fit_priors(ordered: Array, at: Array, one_signed: bool) -> _Priors:
     median = float(ordered[ordered.size // 2])
     centre, scale = (
         (0.0, median) if one_signed else (median, float(np.median(abs(ordered - median))))
@@ -121,20 +134,33 @@ def _log_priors(ordered: Array, at: Array, one_signed: bool) -> Array:
     for row in rows.values():
         row -= row[: ordered.size].mean()
         row /= row[: ordered.size].std() or 1
-    statistics = np.zeros((len(families), 3, nodes.size + at.size))
+    statistics = np.zeros((len(families), 3, ordered.size + nodes.size + at.size))
     for index, family in enumerate(families):
         for term, name in enumerate(family):
-            statistics[index, term] = rows[name][ordered.size :]
-    theta, fit = _match_means(log_weights, statistics[:, :, : nodes.size])
+            statistics[index, term] = rows[name]
+    drawn, on_grid, there = np.split(statistics, [ordered.size, -at.size], axis=2)
+    theta, fit = _match_means(log_weights, on_grid)
     # Schwarz's criterion: few draws lie near zero, so a simple family must speak for there.
     score = ordered.size * fit - np.array([len(f) for f in families]) * math.log(ordered.size) / 2
     kept = score > np.nanmax(score) + math.log(_PLAUSIBLE)
-    return np.asarray(np.einsum("ft,ftn->fn", theta[kept], statistics[kept, :, nodes.size :]))
+    return _Priors(np.einsum("ft,ftn->fn", theta[kept], there[kept]), there[kept], drawn[kept])
+
+
+def _moments(z: Array) -> Array:
+    return np.array([z, z * z - 1])
+
+
+def _error_from_prior(priors: _Priors, family: int, weighted_influence: Array) -> float:
+    """What the error of a family's fitted parameters does to the data's t."""
+    drawn = priors.drawn[family]
+    pull = priors.statistics[family] @ weighted_influence
+    return math.sqrt(abs(pull @ np.linalg.pinv(np.cov(drawn)) @ pull) / drawn.shape[1])
 
 
 def data_evidence(posterior: Array, prior: Array, effective_draws: float) -> Evidence:
     """The data's own t, from finite draws that vary."""
     sign = -1 if max(posterior.max(), prior.max()) <= 0 else 1
+    chains = sign * np.asarray(posterior, float)
     posterior, prior = np.sort(sign * posterior.ravel()), np.sort(sign * prior.ravel())
     one_signed = bool(min(posterior[0], prior[0]) >= 0)
     if one_signed:
@@ -151,16 +177,29 @@ def data_evidence(posterior: Array, prior: Array, effective_draws: float) -> Evi
     mean, sd = posterior.mean(), posterior.std()
     with np.errstate(all="ignore"):
         nodes, log_weights = _grid(posterior, one_signed)
-        log_base = log_weights + _log_priors(prior, nodes, one_signed)
-        z = (nodes - mean) / sd
-        theta, _ = _match_means(log_base, np.tile([z, z * z - 1], (len(log_base), 1, 1)))
+        priors, moments = _fit_priors(prior, nodes, one_signed), _moments((nodes - mean) / sd)
+        log_base = log_weights + priors.log_density
+        theta, _ = _match_means(log_base, np.tile(moments, (len(log_base), 1, 1)))
     # In these units, the precision is the data's share of the posterior's.
     slope, precision = theta[:, 0], -2 * theta[:, 1]
     if not (precision > math.sqrt(2 / prior.size + 2 / effective_draws) * 2).all():
         return Evidence(None, one_signed)
     t_values = (slope + precision * mean / sd) / np.sqrt(precision)
     # Where the draws leave the prior's family open, the least flattering one speaks.
-    return Evidence(sign * float(t_values.min() if mean > 0 else t_values.max()), one_signed)
+    family = int(t_values.argmin() if mean > 0 else t_values.argmax())
+    t_value, root = float(t_values[family]), math.sqrt(precision[family])
+
+    # The delta method: how t follows theta, and theta the posterior's two moments.
+    exponents = log_base[family] + theta[family] @ moments
+    weights = np.exp(exponents - _log_sum(exponents))
+    gradient = np.array([1, t_value / root - 2 * mean / sd]) / root
+    by_moment = np.linalg.pinv((moments * weights) @ moments.T) @ gradient
+    mcse = math.hypot(
+        error_of_mean(np.tensordot(by_moment, _moments((chains - mean) / sd), 1)),
+        _error_from_prior(priors, family, weights * (by_moment @ moments)),
+        float(t_values.std()),  # Other prior draws would keep other families.
+    )
+    return Evidence(sign * t_value, one_signed, mcse)
 
 
 def evidence_of_mean(
@@ -181,10 +220,18 @@ def evidence_of_mean(
     if not prior.var() < 2 * sum(before.var() for _, before in parts) / len(parts) ** 2:
         return whole
     found = [
-        (own.std(), data_evidence(own, before, effective_draws).t_value)
+        (own.std(), data_evidence(own, before, effective_draws))
         for own, before in parts
         if np.ptp(own) and np.ptp(before)
     ]
-    weighted = [spread * t_value for spread, t_value in found if t_value is not None]
+    terms = [
+        (spread, one.t_value, one.mcse or 0) for spread, one in found if one.t_value is not None
+    ]
+    if not terms:
+        return Evidence(None, whole.one_sided)
+    spreads, t_values, errors = np.array(terms).T
+    weights = spreads / len(parts) / sd
     # Under flat priors, this is the posterior's own mean / sd.
-    return Evidence(float(sum(weighted) / len(parts) / sd) if weighted else None, whole.one_sided)
+    t_value = float(weights @ t_values)
+    mcse = math.hypot(*weights * errors, t_value * relative_error_of_variance(posterior) / 2)
+    return Evidence(t_value, whole.one_sided, mcse)

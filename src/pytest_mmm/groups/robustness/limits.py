@@ -10,6 +10,7 @@ from pytest_mmm.policy.limits import LARGE, Level, Limits, Names, Positive, Shar
 
 FRAGILE_RV_THRESHOLD = 0.10
 PRIOR_DOMINATED_CONTRACTION = 0.20
+EVIDENCE_LEVEL = 0.05
 UNTRUSTED_RHAT = 1.1
 
 
@@ -19,7 +20,7 @@ class RobustnessLimits(Limits, frozen=True):
     min_rv: Share = FRAGILE_RV_THRESHOLD
     min_contraction: Annotated[float, Meta(ge=-LARGE, le=1)] = PRIOR_DOMINATED_CONTRACTION
     q: Positive = 1.0
-    evidence_level: Level = 0.05
+    evidence_level: Level = EVIDENCE_LEVEL
     channels: Names | None = None
     per_geo: bool = False
 

@@ -1,0 +1,39 @@
+"""Monte Carlo errors by the delta method: a figure errs as the mean of each draw's influence."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.autocorrelation import PADDING, effective_size
+from pytest_mmm.numerics.convergence import MIN_DRAWS
+
+
+def error_of_mean(values: Array) -> float:
+    """From (chain, draw) values. A flat array is one chain."""
+    chains = np.atleast_2d(values)
+    size, half = float(chains.size), chains.shape[1] // 2
+    if chains.shape[1] >= MIN_DRAWS and np.isfinite(chains).all():
+        halves = chains[:, : 2 * half].reshape(1, -1, half)
+        means, series = halves.mean(axis=2), np.zeros((*halves.shape[:2], half + PADDING))
+        series[:, :, :half] = halves - means[:, :, None]
+        size = float(effective_size(series, means)[0][0])
+    return float(chains.std(ddof=1)) / math.sqrt(size)
+
+
+def _standardised(draws: Array) -> Array:
+    values = np.asarray(draws, float)
+    with np.errstate(all="ignore"):
+        return np.asarray((values - values.mean()) / values.std())
+
+
+def error_of_t(draws: Array, t_value: float) -> float:
+    """The error of mean / sd."""
+    z = _standardised(draws)
+    return error_of_mean(z - t_value * z * z / 2)
+
+
+def relative_error_of_variance(draws: Array) -> float:
+    return error_of_mean(_standardised(draws) ** 2)
