@@ -79,9 +79,9 @@ def test_a_tight_prior_dominates(groups, centre, conflict):
         ("robustness.prior_dominated", "tv"),
         ("robustness.data_evidence", "tv"),
     }
-    assert ("conflict" in found(result, "robustness.prior_dominated", "tv").message) == conflict
+    assert ("too tight" in found(result, "robustness.prior_dominated", "tv").message) == conflict
     assert not row(groups).rv_is_quotable
-    assert "prior-dominated: 1" in Diagnostics(groups).robustness_report().caveat
+    assert "under its limit: 1" in Diagnostics(groups).robustness_report().caveat
 
 
 UNTRUSTED = {

@@ -74,6 +74,17 @@ def channel_positions(
     return dict(zip(channels, np.argsort(labels_of(variable, dim)).tolist(), strict=True))
 
 
+def _place_names(variable: xr.DataArray, places: Sequence[Hashable]) -> list[str]:
+    return list(map("/".join, itertools.product(*(names_of(variable, dim) for dim in places))))
+
+
+def by_place(cells: xr.DataArray) -> dict[str, Any]:
+    """The value of each cell, by the name that an effect gives to that geo."""
+    places = sorted(cells.dims, key=str)
+    values = cells.transpose(*places).values.ravel().tolist()
+    return dict(zip(_place_names(cells, places), values, strict=True))
+
+
 def _by_geo(
     variable: xr.DataArray, channel: Hashable, per_geo: bool
 ) -> tuple[NDArray[Any], list[str]]:
@@ -88,10 +99,11 @@ def _by_geo(
     kept = math.prod(n for dim, n in variable.sizes.items() if dim in places or dim not in others)
     if kept > MAX_KEPT and not per_geo:
         places = []
-    geos = list(map("/".join, itertools.product(*(names_of(variable, dim) for dim in places))))
+    geos = _place_names(variable, places)
     mean = average(variable, [dim for dim in others if dim not in places])
     values = mean.transpose(..., *places, *SAMPLE_DIMS).values
-    return values.reshape(-1, len(geos), *values.shape[-2:]), geos if places else []
+    channels = variable.sizes.get(channel, 1)
+    return values.reshape(channels, len(geos), *values.shape[-2:]), geos if places else []
 
 
 def _effect(name: str, draws: NDArray[Any], geos: Sequence[str]) -> Effect:

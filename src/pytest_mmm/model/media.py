@@ -43,6 +43,10 @@ class Media:
         """The channels and controls that the file holds."""
         raise MissingEvidence("The trace holds no inputs.", "Pass them with --mmm-data.")
 
+    def ran_by_geo(self, channel: str) -> dict[str, bool]:
+        """Whether the channel ever ran in each geo, by the names that its effect gives them."""
+        return self.inputs().any_by_geo(channel)
+
     def find_spend(self) -> pd.DataFrame:
         """A row for each period, and a column for each paid channel."""
         if self.layout.table is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,13 @@ class Effect:
     name: str
     draws: NDArray[Any]
     geos: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+    def without(self, geos: Collection[str]) -> Effect:
+        kept = {geo: draws for geo, draws in self.geos.items() if geo not in geos}
+        if len(kept) in (0, len(self.geos)):
+            return self
+        with np.errstate(all="ignore"):
+            return Effect(self.name, np.mean(list(kept.values()), axis=0), kept)
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,13 @@ class Inputs:
 
     columns: dict[str, NDArray[Any]]
     geos: NDArray[Any] | None = None
+
+    def any_by_geo(self, name: str) -> dict[str, bool]:
+        """Whether that column is ever anything but zero. A missing value may have been."""
+        if self.geos is None or name not in self.columns:
+            return {}
+        found = pd.Series(self.columns[name] != 0).groupby(self.geos).any()
+        return {str(geo): bool(ever) for geo, ever in found.items()}
 
 
 @dataclass(frozen=True)

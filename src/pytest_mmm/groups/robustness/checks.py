@@ -3,56 +3,59 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from pytest_mmm.findings import WORST_FIRST, Finding
 from pytest_mmm.groups.base import Check, Context, verdict
+from pytest_mmm.groups.robustness import comparisons
+from pytest_mmm.groups.robustness.comparisons import Compare
+from pytest_mmm.groups.robustness.explanation import explain, geo_tally, noise_remark
 from pytest_mmm.groups.robustness.limits import RobustnessLimits
 from pytest_mmm.groups.robustness.report import ChannelRobustness, RobustnessReport
 from pytest_mmm.model.values import DECLARE
 from pytest_mmm.numerics.evidence import MIN_PRIOR_DRAWS
-from pytest_mmm.numerics.sensitivity import t_needed
-from pytest_mmm.text import count, listing, number, sentence
+from pytest_mmm.text import count, listing, sentence
 
 RobustnessContext = Context[RobustnessLimits, RobustnessReport]
 
-Judge = Callable[[RobustnessContext, ChannelRobustness, RobustnessLimits], Finding]
-
-# A posterior mean this many prior standard deviations away has moved far.
-FAR = 1.0
-MORE_EVIDENCE = (
-    "Vary this channel's spend more or test it by experiment, merge it with a similar channel, "
-    "or drop it."
-)
-WAIVE = "If its prior comes from an experiment, waive this with that reason."
+DRAWS_FOR_A_VARIANCE = 2
 
 
-def _each_channel(judge: Judge, context: RobustnessContext) -> Iterator[Finding]:
-    """One finding for each channel: that of its worst geo, where geos are judged apart."""
+def _judge(
+    compare: Compare, needed: int, context: RobustnessContext, row: ChannelRobustness
+) -> Finding:
+    if row.reason:
+        return Finding("unavailable", row.reason, row.remedy or "")
+    found = compare(row, context.limits_for(row.channel))
+    if found is None:
+        return _no_prior(context, row, needed)
+    message = f"{found.statement} {noise_remark([found])}".strip()
+    return verdict(found.is_breached, message, "", found.value, found.limit)
+
+
+def _each_channel(compare: Compare, needed: int, context: RobustnessContext) -> Iterator[Finding]:
+    """One finding for each channel: that of its worst geo, where geos are judged apart.
+
+    `needed` is the number of prior draws that the comparison takes.
+    """
     for channel, of_channel in itertools.groupby(context.report.channels, lambda row: row.channel):
-        rows, limits = list(of_channel), context.limits_for(channel)
-        judged = [
-            (
-                Finding("unavailable", row.reason, row.remedy or "")
-                if row.reason
-                else judge(context, row, limits),
-                row.geo,
-            )
-            for row in rows
-        ]
+        rows = list(of_channel)
+        judged = [(_judge(compare, needed, context, row), row.geo) for row in rows]
         judged.sort(key=lambda pair: (WORST_FIRST.index(pair[0].status), pair[0].value or 0))
         finding, geo = judged[0]
-        if geo is not None:
-            blocked = [name for one, name in judged if one.blocks]
-            tally = (
-                f"Blocked in {len(blocked)} of {len(rows)} geos: {listing(blocked)}. "
-                if blocked
-                else ""
-            )
-            finding = replace(finding, message=f"{tally}Worst geo, {geo}: {finding.message}")
-        yield replace(finding, subject=channel)
+        message, remedy = finding.message, finding.remedy
+        if finding.status == "fail":
+            shared = partial(explain, context.trace, rows, context.limits_for(channel))
+            message, remedy = context.memo.get(("explanation", channel), shared)
+        elif geo is not None:
+            message = f"Worst geo, {geo}: {message}"
+            if blocked := [name for one, name in judged if name and one.blocks]:
+                message = f"{geo_tally(blocked, len(rows))} {message}"
+        if idle := rows[0].geos_left_out:
+            message += f" Left out, as it never ran there: {listing(idle)}."
+        yield replace(finding, message=message, remedy=remedy, subject=channel)
 
 
 def _no_prior(context: RobustnessContext, row: ChannelRobustness, needed: int) -> Finding:
@@ -70,72 +73,6 @@ def _no_prior(context: RobustnessContext, row: ChannelRobustness, needed: int) -
             "are needed."
         )
     return Finding("unavailable", message, sentence(context.trace.layout.advice.prior))
-
-
-def fragile(_: RobustnessContext, row: ChannelRobustness, limits: RobustnessLimits) -> Finding:
-    needed = t_needed(limits.min_rv, row.dof or 1, limits.q)
-    return verdict(
-        row.is_fragile,
-        f"RV is {number(row.robustness_value, limits.min_rv)} (limit {limits.min_rv:g}). The "
-        f"{row.effect} has "
-        f"t = {number(row.t_value)}, and the limit takes {number(needed, abs(row.t_value))} at "
-        f"{row.dof:,} degrees of freedom.",
-        f"A weak confounder could explain this effect away. {MORE_EVIDENCE}",
-        row.robustness_value,
-        limits.min_rv,
-    )
-
-
-def prior_dominated(
-    context: RobustnessContext, row: ChannelRobustness, limits: RobustnessLimits
-) -> Finding:
-    contraction, limit = row.prior_contraction, limits.min_contraction
-    if contraction is None:
-        return _no_prior(context, row, 2)
-    message = (
-        f"Contraction from prior to posterior is {number(contraction, limit)} (limit {limit:g})."
-    )
-    remedy = f"Widen the prior to see what the data say. {WAIVE}"
-    if row.is_prior_dominated and abs(row.prior_shift or 0) >= FAR:
-        message += (
-            f" The posterior moved {number(abs(row.prior_shift or 0))} prior standard deviations "
-            "without narrowing: prior and data conflict."
-        )
-        remedy = "Check the prior's source and units, and widen it."
-    elif row.is_prior_dominated:
-        message += " The estimate, and so its RV, mostly restates the prior."
-    return verdict(row.is_prior_dominated, message, remedy, contraction, limit)
-
-
-def data_evidence(
-    context: RobustnessContext, row: ChannelRobustness, limits: RobustnessLimits
-) -> Finding:
-    if row.prior_contraction is None or row.prior_draws < MIN_PRIOR_DRAWS:
-        return _no_prior(context, row, MIN_PRIOR_DRAWS)
-    remedy = f"The effect rests on its prior. {MORE_EVIDENCE} {WAIVE}"
-    if row.data_t_value is None or row.data_p_value is None or row.data_robustness_value is None:
-        return Finding(
-            "fail",
-            "With the prior divided out, the data add no precision.",
-            remedy,
-            threshold=limits.min_rv,
-        )
-    against = ", against the posterior's sign" if row.data_t_value * row.estimate < 0 else ""
-    unsupported, level = limits.unsupported(row.data_p_value), limits.evidence_level
-    p_value = (
-        number(row.data_p_value, level, 2)
-        if row.data_p_value > min(1e-4, level)
-        else f"under {min(1e-4, level):g}"
-    )
-    return verdict(
-        unsupported or limits.fragile(row.data_robustness_value),
-        f"With the prior divided out, the data's t is {number(row.data_t_value)}{against}: p is "
-        f"{p_value} "
-        f"(limit {level:g}), and their RV {number(row.data_robustness_value, limits.min_rv)} "
-        f"(limit {limits.min_rv:g}).",
-        remedy,
-        *((row.data_p_value, level) if unsupported else (row.data_robustness_value, limits.min_rv)),
-    )
 
 
 def omitted(context: RobustnessContext) -> Iterator[Finding]:
@@ -177,15 +114,19 @@ def omitted(context: RobustnessContext) -> Iterator[Finding]:
 
 
 CHECKS = (
-    Check("robustness.fragile", partial(_each_channel, fragile), reads=("min_rv", "q")),
+    Check(
+        "robustness.fragile",
+        partial(_each_channel, comparisons.robustness, 0),
+        reads=("min_rv", "q"),
+    ),
     Check(
         "robustness.prior_dominated",
-        partial(_each_channel, prior_dominated),
+        partial(_each_channel, comparisons.contraction, DRAWS_FOR_A_VARIANCE),
         reads=("min_contraction",),
     ),
     Check(
         "robustness.data_evidence",
-        partial(_each_channel, data_evidence),
+        partial(_each_channel, comparisons.data_alone, MIN_PRIOR_DRAWS),
         reads=("min_rv", "q", "evidence_level"),
     ),
     Check("robustness.omitted", omitted, passes_silently=True),

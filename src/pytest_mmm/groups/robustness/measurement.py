@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pytest_mmm.groups.robustness.limits import UNTRUSTED_RHAT
+from pytest_mmm.model.geos import never_bought
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Effect
 from pytest_mmm.numerics import Array
@@ -25,6 +26,7 @@ CURE_SAMPLER = "Cure the sampler first: see the mcmc findings."
 class Measured:
     effect: str | None = None
     geo: str | None = None
+    geos_left_out: tuple[str, ...] = ()
     estimate: float = math.nan
     std_error: float = math.nan
     t_value: float = math.nan
@@ -49,6 +51,27 @@ def effects(trace: Trace, per_geo: bool = False) -> tuple[dict[str, Effect], dic
         ("effects", per_geo),
         lambda: (layout.effects(layout.posterior, per_geo), layout.effects(layout.prior, per_geo)),
     )
+
+
+@dataclass(frozen=True)
+class Judged:
+    posterior: Effect
+    prior: Effect | None
+    geos_left_out: tuple[str, ...]
+
+
+def judged_effects(trace: Trace, channel: str, per_geo: bool = False) -> Judged:
+    """Without the geos that never bought the channel: the data say nothing of its effect there."""
+
+    def find() -> Judged:
+        posterior, priors = effects(trace, per_geo)
+        effect, prior = posterior[channel], priors.get(channel)
+        # Two means are comparable only over the same geos.
+        can_part = per_geo or prior is None or prior.geos.keys() == effect.geos.keys()
+        idle = never_bought(trace.layout, channel, effect.geos) if effect.geos and can_part else ()
+        return Judged(effect.without(idle), prior and prior.without(idle), idle)
+
+    return trace.memo.get(("judged effects", channel, per_geo), find)
 
 
 def _prior_is_contradicted(trace: Trace, channel: str, per_geo: bool) -> bool:
@@ -124,12 +147,13 @@ def _measure_one(effect: Effect, before: Effect | None, convergence: np.void) ->
 
 
 def measure_channel(trace: Trace, channel: str, per_geo: bool) -> list[Measured]:
-    posterior, priors = effects(trace, per_geo)
+    posterior, _ = effects(trace, per_geo)
     if channel not in posterior:
         hint = suggest(channel, posterior) or "Declare effect in [tool.mmm.model]."
         return [Measured(reason=f"The posterior has no effect for {channel!r}.", remedy=hint)]
     is_contradicted = _prior_is_contradicted(trace, channel, per_geo)
-    effect, prior = posterior[channel], None if is_contradicted else priors.get(channel)
+    judged = judged_effects(trace, channel, per_geo)
+    effect, prior = judged.posterior, None if is_contradicted else judged.prior
     parts: dict[str | None, tuple[Effect, Effect | None]] = {None: (effect, prior)}
     if per_geo and effect.geos:
         before = {
@@ -141,6 +165,11 @@ def measure_channel(trace: Trace, channel: str, per_geo: bool) -> list[Measured]
     draws = np.stack([part.draws for part, _ in parts.values()], axis=2)
     convergence, _ = Convergence(*draws.shape[:2], mcse=False, rows=min(32, len(parts)))(draws)
     return [
-        replace(_measure_one(*pair, row), geo=geo, prior_is_contradicted=is_contradicted)
+        replace(
+            _measure_one(*pair, row),
+            geo=geo,
+            geos_left_out=judged.geos_left_out,
+            prior_is_contradicted=is_contradicted,
+        )
         for (geo, pair), row in zip(parts.items(), convergence, strict=True)
     ]

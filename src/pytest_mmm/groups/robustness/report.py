@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import NormalDist
@@ -33,6 +33,7 @@ CAVEAT = (
 class ChannelRobustness(Record):
     channel: str
     geo: str | None
+    geos_left_out: tuple[str, ...]
     effect: str | None
     evidence: Diagnosis | None
     estimate: float
@@ -53,6 +54,7 @@ class ChannelRobustness(Record):
     data_t_value_mcse: float | None
     data_p_value: float | None
     data_robustness_value: float | None
+    is_one_sided: bool
     is_fragile: bool
     is_prior_dominated: bool
     is_assessable: bool
@@ -79,7 +81,7 @@ def prior_inflation_warning(
     *,
     threshold: float = PRIOR_DOMINATED_CONTRACTION,
 ) -> str | None:
-    """A sentence where a robustness value looks sound only because the prior is tight."""
+    """A sentence where a robustness value may look sound only because the prior is tight."""
     limits = RobustnessLimits(min_contraction=threshold)
     if contraction is None or not math.isfinite(contraction):
         return None
@@ -87,9 +89,23 @@ def prior_inflation_warning(
         return None
     return (
         f"The effect is prior-dominated (contraction {number(contraction, threshold)}, under "
-        f"{threshold:g}), so its RV of {number(robustness_value)} comes from the prior, not the "
-        "data."
+        f"{threshold:g}), so its RV of {number(robustness_value)} may owe more to the prior "
+        "than to the data."
     )
+
+
+def data_p_and_rv(toward: float, one_sided: bool, dof: int | None, q: float) -> tuple[float, float]:
+    """`toward` is the data's t, positive where it has the posterior's sign."""
+    p_value = min(1.0, NormalDist().cdf(-toward) * (1 if one_sided else 2))
+    return p_value, robustness_value(max(toward, 0), dof or 0, q)
+
+
+def weakest_first(rows: Iterable[ChannelRobustness]) -> list[ChannelRobustness]:
+    def strength(row: ChannelRobustness) -> tuple[bool, float]:
+        rv = row.robustness_value
+        return row.evidence == "supported", 0 if math.isnan(rv) else rv
+
+    return sorted(rows, key=strength)
 
 
 def _judge(
@@ -106,13 +122,13 @@ def _judge(
     data_p = data_rv = None
     if measured.data_t_value is not None:
         toward = measured.data_t_value * math.copysign(1, measured.estimate)
-        data_p = min(1.0, NormalDist().cdf(-toward) * (1 if measured.one_sided else 2))
-        data_rv = robustness_value(max(toward, 0), dof or 0, limits.q)
+        data_p, data_rv = data_p_and_rv(toward, measured.one_sided, dof, limits.q)
     contraction = measured.prior_contraction
     dominated = contraction is not None and limits.prior_dominated(contraction)
     return ChannelRobustness(
         channel=channel,
         geo=measured.geo,
+        geos_left_out=measured.geos_left_out,
         effect=measured.effect,
         evidence=None if reason else diagnose(measured, rv, data_p, data_rv, limits),
         estimate=measured.estimate,
@@ -133,6 +149,7 @@ def _judge(
         data_t_value_mcse=measured.data_t_value_mcse,
         data_p_value=data_p,
         data_robustness_value=data_rv,
+        is_one_sided=measured.one_sided,
         is_fragile=not math.isnan(rv) and limits.fragile(rv),
         is_prior_dominated=dominated,
         is_assessable=reason is None,
@@ -162,21 +179,23 @@ def measure(trace: Trace, policy: Policy) -> RobustnessReport:
         key = ("measured", channel, limits.per_geo)
         parts = trace.memo.get(key, partial(measure_channel, trace, channel, limits.per_geo))
         own = policy.of(RobustnessLimits, channel)
-        rows += [
-            _judge(channel, part, degrees_of_freedom(trace, len(parts)), own) for part in parts
-        ]
+        geos = 1 if parts[0].geo is None else len(parts) + len(parts[0].geos_left_out)
+        rows += [_judge(channel, part, degrees_of_freedom(trace, geos), own) for part in parts]
     return _of_rows(rows, limits.q)
 
 
 def tally(dominated: int, unchecked: int) -> str:
     if not (dominated or unchecked):
         return ""
-    return f"Channels that are prior-dominated: {dominated}; that couldn't be checked: {unchecked}."
+    return (
+        f"Channels whose contraction is under its limit: {dominated}; that couldn't be checked: "
+        f"{unchecked}."
+    )
 
 
 def _of_rows(rows: Sequence[ChannelRobustness], q: float) -> RobustnessReport:
     dominated = len({row.channel for row in rows if row.is_prior_dominated})
-    unchecked = len({r.channel for r in rows if r.prior_contraction is None or not r.is_assessable})
+    unchecked = len({row.channel for row in rows if row.evidence is None})
     caveat = f"{CAVEAT} {tally(dominated, unchecked)}".strip()
     return RobustnessReport(tuple(rows), rows[0].dof, q, dominated, unchecked, caveat)
 

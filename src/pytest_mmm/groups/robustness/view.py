@@ -9,12 +9,14 @@ import numpy as np
 
 from pytest_mmm.findings import Finding, worst
 from pytest_mmm.groups.robustness.checks import RobustnessContext
+from pytest_mmm.groups.robustness.explanation import WITHIN_NOISE
+from pytest_mmm.groups.robustness.measurement import effects, judged_effects
 from pytest_mmm.groups.robustness.report import (
     CAVEAT,
     ChannelRobustness,
     RobustnessReport,
-    effects,
     tally,
+    weakest_first,
 )
 from pytest_mmm.numerics import Array
 from pytest_mmm.text import listing, number
@@ -34,7 +36,7 @@ BINS = 40
 # The quantiles that a histogram spans. A vague prior's far tail would flatten the picture.
 POSTERIOR_SPAN, PRIOR_SPAN = (0.002, 0.998), (0.002, 0.9)
 GRID_POINTS = 60
-_PROPERTIES = ("robustness_value", "prior_contraction", "data_t_value")
+_PROPERTIES = ("evidence", "robustness_value", "prior_contraction", "data_t_value")
 _VALUES_GUIDE = (
     "How much of the unexplained variance in both spend and target a hidden confounder would need "
     "to erase the effect. Red bars are channels that did not pass."
@@ -52,9 +54,7 @@ def _label(row: ChannelRobustness) -> str:
 def _columns(rows: Sequence[ChannelRobustness]) -> Columns:
     """Each channel's weakest geo stands for it."""
     weakest = {row.channel: row for row in rows}
-    weakest |= {
-        r.channel: r for r in sorted(rows, key=lambda r: -np.nan_to_num(r.robustness_value))
-    }
+    weakest |= {row.channel: row for row in reversed(weakest_first(rows))}
     cells = {
         channel: {
             "effect": number(row.estimate),
@@ -62,6 +62,7 @@ def _columns(rows: Sequence[ChannelRobustness]) -> Columns:
             "RV": number(row.robustness_value, row.fragile_threshold),
             "contraction": number(row.prior_contraction, row.prior_dominated_threshold),
             "data t": number(row.data_t_value),
+            "evidence": row.evidence or "n/a",
         }
         for channel, row in weakest.items()
     }
@@ -100,6 +101,20 @@ def _contours(row: ChannelRobustness) -> Contours:
     )
 
 
+def _near_passes(findings: Sequence[Finding]) -> str:
+    """The messages of passes aren't shown, and these passes could go with the next seed."""
+    failing = {finding.subject for finding in findings if finding.status != "pass"}
+    near = (f.subject for f in findings if f.subject not in failing and WITHIN_NOISE in f.message)
+    channels = listing(list(dict.fromkeys(near)))
+    return channels and f"Passed {WITHIN_NOISE} of a robustness limit: {channels}."
+
+
+def _left_out(report: RobustnessReport) -> str:
+    idle = {row.channel: row.geos_left_out for row in report.channels if row.geos_left_out}
+    channels = listing([f"{channel} ({listing(geos)})" for channel, geos in idle.items()])
+    return channels and f"Judged without the geos where they never ran: {channels}."
+
+
 def view(report: RobustnessReport, findings: Sequence[Finding]) -> View:
     known = (row for row in report.channels if row.robustness_value > 0)
     weakest = sorted(known, key=lambda row: row.robustness_value)[:MAX_PLOTTED_ROWS]
@@ -110,7 +125,7 @@ def view(report: RobustnessReport, findings: Sequence[Finding]) -> View:
         properties |= figures_of(row, *_PROPERTIES, subject=subject)
     counts = tally(report.num_prior_dominated, report.num_unchecked)
     return View(
-        notes=(counts,) if counts else (),
+        notes=tuple(filter(None, (counts, _near_passes(findings), _left_out(report)))),
         caveat=CAVEAT,
         tables=(_columns(report.channels),),
         sections=(Section("Robustness", _VALUES_GUIDE, figures),),
@@ -130,13 +145,14 @@ def _histogram(draws: Array, span: tuple[float, float]) -> tuple[list[float], li
 
 
 def pictures(context: RobustnessContext) -> Iterator[Section]:
-    posterior, priors = effects(context.trace)
-    weakest_first = sorted(context.report.channels, key=lambda row: row.data_robustness_value or 0)
-    channels = [c for c in dict.fromkeys(row.channel for row in weakest_first) if c in posterior]
+    posterior, _ = effects(context.trace)
+    rows = sorted(context.report.channels, key=lambda row: row.data_robustness_value or 0)
+    channels = [c for c in dict.fromkeys(row.channel for row in rows) if c in posterior]
     figures = []
     for channel in channels[:MAX_PRIORS]:
-        before = _histogram(priors[channel].draws, PRIOR_SPAN) if channel in priors else None
-        if after := _histogram(posterior[channel].draws, POSTERIOR_SPAN):
+        judged = judged_effects(context.trace, channel)
+        before = _histogram(judged.prior.draws, PRIOR_SPAN) if judged.prior else None
+        if after := _histogram(judged.posterior.draws, POSTERIOR_SPAN):
             series = {"prior": before, "posterior": after} if before else {"posterior": after}
             figures.append(Histograms(channel, posterior[channel].name, series))
     yield Section("Prior against posterior", _PRIORS_GUIDE, tuple(figures))

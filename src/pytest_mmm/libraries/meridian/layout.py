@@ -182,6 +182,13 @@ class MeridianMedia(Media):
             columns[str(name)] = data["controls"].sel(control=name).values.ravel()
         return Inputs(columns, np.repeat(data["geo"].values, data.sizes["time"]))
 
+    def ran_by_geo(self, channel: str) -> dict[str, bool]:
+        own = self.layout.panel.data.sel(channel=channel, drop=True)
+        ran = own["exposure"] != 0
+        if "spend" in own:
+            ran = ran | (own["spend"].fillna(0) != 0)
+        return effects.by_place(ran.any("time"))
+
     def find_spend(self) -> pd.DataFrame:
         panel = self.layout.panel
         paid = (channel for suffix in PAID for channel in self.layout.kinds.get(suffix, ()))

@@ -39,6 +39,15 @@ class MediaByRow(Media):
         }
         return Inputs(columns, self.layout.row_places)
 
+    def ran_by_geo(self, channel: str) -> dict[str, bool]:
+        """Rows give their geo as a position along the dimension of the channel's coefficient."""
+        rows = self.fit.group("constant_data").get("geo_idx")
+        effect = self.layout.effects(self.posterior, per_geo=True).get(channel)
+        if rows is None or effect is None or len(effect.geos) != rows.values.max() + 1:
+            return {}
+        geos = np.array(list(effect.geos))[rows.values]
+        return Inputs(self.inputs().columns, geos).any_by_geo(channel)
+
     def find_spend(self) -> pd.DataFrame:
         paid = [name for name in self.layout.channels if name not in self.unpaid_channels()]
         return pd.DataFrame({channel: spend.by_period(self.layout, channel) for channel in paid})

@@ -59,6 +59,12 @@ class ScaledMedia(Media):
     def inputs(self) -> Inputs:
         return self.layout.data.inputs([among.media for among in self.layout.channel_sets])
 
+    def ran_by_geo(self, channel: str) -> dict[str, bool]:
+        holder = next((s for s in self.layout.channel_sets if channel in s.channels), None)
+        if holder is None:
+            return {}
+        return effects.by_place((holder.media.sel(channel=channel, drop=True) != 0).any("date"))
+
     def find_spend(self) -> pd.DataFrame:
         try:
             tables = [self.layout.data.spend(self.layout.settings.get("cost_per_unit", None))]
