@@ -16,7 +16,7 @@ _MOVES_IN_A_COPY = 20
 
 RESULT = np.dtype(
     [(name, float) for name in ("mcse_mean", "mcse_sd", "ess_bulk", "ess_tail", "r_hat")]
-    + [(name, bool) for name in ("is_fixed", "is_finite", "is_copied")]
+    + [(name, bool) for name in ("is_fixed", "is_finite", "is_undefined", "is_copied")]
 )
 
 
@@ -46,7 +46,7 @@ class Convergence:
     def __call__(self, draws: Array) -> tuple[Array, Array]:
         """A RESULT for each quantity, and for each chain whether anything in it moves."""
         result = np.empty(draws.shape[2], RESULT)
-        result[:] = (*[np.nan] * 5, False, False, False)
+        result[:] = (*[np.nan] * 5, False, False, False, False)
         moves = np.zeros(self._chains, bool)
         with block_arithmetic():
             for start in range(0, len(result), self._rows):
@@ -62,6 +62,8 @@ class Convergence:
         least, most = low.min(axis=1), high.max(axis=1)
         block["is_finite"] = finite = np.isfinite(least) & np.isfinite(most)
         block["is_fixed"] = finite & (least == most)
+        if not finite.all():
+            block["is_undefined"][~finite] = ~np.isfinite(values[~finite]).any(axis=(1, 2))
         usable = np.flatnonzero(finite & (least != most))
         if usable.size and self._draws >= MIN_DRAWS:
             holes = np.flatnonzero(~(finite & (least != most))[: usable.size])
@@ -72,7 +74,7 @@ class Convergence:
             source[holes] = movers
             for name, column in self._measure(values[: usable.size]).items():
                 block[name][source] = column
-        return np.asarray((low != high).any(axis=0))
+        return np.asarray((low != high)[~block["is_undefined"]].any(axis=0))
 
     def _split(self, values: Array) -> Array:
         if self._draws % 2:
@@ -124,7 +126,9 @@ class Convergence:
         sizes = sizes.reshape(kinds, rows)
         columns = {"ess_bulk": sizes[0], "ess_tail": np.minimum(sizes[1], sizes[2])}
         if self._chains > 1:
-            columns["r_hat"] = np.fmax(_rhat(means[0], within[:rows], half), folded_rhat)
+            rhat = np.fmax(_rhat(means[0], within[:rows], half), folded_rhat)
+            # A rare event may fall only on the middle draws that splitting drops.
+            columns["r_hat"] = np.where(np.isnan(rhat), 1, rhat)
             columns["is_copied"] = self._copied(values, means[0, :, ::2])
         if self._mcse:
             columns["mcse_mean"] = np.sqrt(variance / (1 - 1 / whole.shape[1]) / sizes[3])

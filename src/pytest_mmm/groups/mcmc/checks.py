@@ -10,8 +10,10 @@ import numpy as np
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
+from pytest_mmm.groups.mcmc import chance
 from pytest_mmm.groups.mcmc import report as mcmc
-from pytest_mmm.groups.mcmc.limits import McmcLimits
+from pytest_mmm.groups.mcmc.constants import Kind
+from pytest_mmm.groups.mcmc.limits import NEARLY_MIXED, McmcLimits
 from pytest_mmm.groups.mcmc.quantities import Quantities
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.sampler import statistic
@@ -22,8 +24,8 @@ from pytest_mmm.text import count, listing, number, percent, sentence
 McmcContext = Context[McmcLimits, mcmc.McmcReport]
 
 OFFENDERS = 4
-# Below this R-hat the chains agree on the whole, and the excess shrinks as they lengthen.
-NEARLY_MIXED = 1.05
+# The depth that each library's advice asks for.
+ADVISED_DEPTH = 12
 
 
 def _quantities(context: McmcContext) -> Quantities:
@@ -113,7 +115,7 @@ def draws(context: McmcContext) -> Iterator[Finding]:
     faults = [
         (
             "not_finite",
-            ~table["is_finite"],
+            quantities.kinds == Kind.BROKEN,
             "Draws are NaN or infinite",
             "Look for overflow, division by zero or a run that was cut off.",
         ),
@@ -125,9 +127,10 @@ def draws(context: McmcContext) -> Iterator[Finding]:
         ),
         (
             "stuck",
-            quantities.stuck,
+            quantities.kinds == Kind.STUCK,
             "Draws are constant although the prior varies",
-            "Check that these are sampled, and not held at their initial values.",
+            "Check that these are sampled, and not held at their initial values. If the data "
+            "settle them, leave them out with var_names.",
         ),
     ]
     for case, flagged, fault, remedy in faults:
@@ -138,14 +141,31 @@ def draws(context: McmcContext) -> Iterator[Finding]:
             )
             yield Finding("fail", message, remedy, None, total, 0, case=case)
     if not frozen and not any(flagged.any() for _, flagged, _, _ in faults):
-        fixed = table["is_fixed"]
-        listed = f" {fixed.sum():,} are fixed: {_named(quantities, fixed)}." if fixed.any() else ""
-        yield Finding(
-            "pass",
-            f"All {len(table):,} quantities are finite, and the chains move.{listed}",
-            value=0,
+        yield _without_fault(quantities)
+
+
+def _without_fault(quantities: Quantities) -> Finding:
+    doubtful, undefined = (quantities.kinds == kind for kind in (Kind.DOUBTFUL, Kind.UNDEFINED))
+    if total := int(doubtful.sum()):
+        return Finding(
+            "warn",
+            f"Draws take one of the prior's two values throughout for "
+            f"{count(total, 'quantity', 'quantities')}: {_named(quantities, doubtful)}.",
+            "The data may settle these. If they are sampled rather than computed, check that "
+            "chains which start from the other value end at this one.",
+            value=total,
             threshold=0,
+            case="indicator",
         )
+    finite = count(int((~undefined).sum()), "quantity is", "quantities are")
+    message = f"{'' if undefined.any() else 'All '}{finite} finite, and the chains move."
+    for flagged, state in (
+        (quantities.table["is_fixed"], "fixed"),
+        (undefined, "undefined in every draw"),
+    ):
+        if total := int(flagged.sum()):
+            message += f" {count(total, 'is', 'are')} {state}: {_named(quantities, flagged)}."
+    return Finding("pass", message, value=0, threshold=0)
 
 
 def divergences(context: McmcContext) -> Iterator[Finding]:
@@ -162,8 +182,8 @@ def divergences(context: McmcContext) -> Iterator[Finding]:
         limits.too_divergent(total),
         f"{count(total, 'divergence')} in {flags.size:,} draws (limit "
         f"{limits.max_divergences}){where}.",
-        f"{sentence(context.trace.layout.advice.smaller_steps)} If they persist, tighten vague "
-        "priors, or make hierarchical ones non-centred.",
+        f"{sentence(context.trace.layout.advice.smaller_steps)} If they persist, make "
+        "hierarchical priors non-centred, or narrow vague ones to the values that you believe.",
         total,
         limits.max_divergences,
     )
@@ -175,7 +195,7 @@ def rhat(context: McmcContext) -> Iterator[Finding]:
     values, limit = quantities.table["r_hat"], limits.rhat_threshold
     known, high = (
         _computed(values, "an R-hat"),
-        mcmc.breaches(quantities.table, limits)["high_rhat"],
+        mcmc.breaches(quantities, limits)["high_rhat"],
     )
     top, breached = float(values[known].max()), high & known
     yield from _uncomputed(quantities, high & ~known, "R-hat")
@@ -196,12 +216,20 @@ def rhat(context: McmcContext) -> Iterator[Finding]:
     else:
         remedy = (
             "The chains disagree. Tune for longer; if that fails, look for parameters that trade "
-            "off against each other or have several modes, and tighten their priors."
+            "off against each other or have several modes, and reparameterise them or give them "
+            "priors from what you know."
         )
     message = (
         f"R-hat is at or above {limit:g} for {breached.sum():,} of {len(values):,} quantities. "
         f"Worst: {_worst(quantities, breached, values, limit, highest=True)}."
     )
+    if chance.explains(context.trace, quantities, breached, limits):
+        explained = "Chance explains it, given the ESS and the number of quantities"
+        if limits.allow_chance:
+            remedy = _after_divergences(context, remedy)
+            yield Finding("warn", f"{message} {explained}.", remedy, None, top, limit)
+            return
+        remedy += f" {explained}: allow_chance = true in [tool.mmm.mcmc] lets that only warn."
     yield Finding("fail", message, _after_divergences(context, remedy), None, top, limit)
 
 
@@ -209,7 +237,8 @@ def ess(context: McmcContext) -> Iterator[Finding]:
     quantities, limits = _quantities(context), context.limits
     _require_chains(context, 1, "ESS")
     table, limit = quantities.table, limits.ess_threshold
-    values, flags = np.minimum(table["ess_bulk"], table["ess_tail"]), mcmc.breaches(table, limits)
+    values = np.minimum(table["ess_bulk"], table["ess_tail"])
+    flags = mcmc.breaches(quantities, limits)
     known, low = _computed(values, "an ESS"), flags["low_ess_bulk"] | flags["low_ess_tail"]
     least, breached = float(values[known].min()), low & known
     yield from _uncomputed(quantities, low & ~known, "ESS")
@@ -233,7 +262,7 @@ def bfmi(context: McmcContext) -> Iterator[Finding]:
         limits.low_bfmi(least),
         f"The lowest BFMI is {number(least, limits.min_bfmi)}, in chain {chain} (limit "
         f"{limits.min_bfmi:g}).",
-        "The sampler can't reach the posterior's tails. Make hierarchical priors non-centred, or "
+        "The sampler may miss the posterior's tails. Make hierarchical priors non-centred, or "
         "give heavy-tailed ones lighter tails.",
         least,
         limits.min_bfmi,
@@ -243,11 +272,12 @@ def bfmi(context: McmcContext) -> Iterator[Finding]:
 def tree_depth(context: McmcContext) -> Iterator[Finding]:
     flags = statistic(context.trace, "tree-depth flags")
     hits = int(np.count_nonzero(flags))
+    is_deep = (context.report.max_tree_depth_observed or 0) >= ADVISED_DEPTH
+    other = "reparameterise the model" if is_deep else context.trace.layout.advice.deeper_trees
     yield verdict(
         hits > 0,
         f"{count(hits, 'draw')} ({percent(hits / flags.size)}) hit the maximum tree depth.",
-        "This costs time, not validity. Rescale the inputs, or "
-        f"{context.trace.layout.advice.deeper_trees}.",
+        f"Where R-hat and ESS pass, this costs only time. Rescale the inputs, or {other}.",
         hits,
         0,
     )

@@ -9,6 +9,9 @@ from msgspec import Meta
 
 from pytest_mmm.policy.limits import LARGE, Limits, Names, NonNegative
 
+# Below this R-hat the chains agree on the whole, and the excess shrinks as they lengthen.
+NEARLY_MIXED = 1.05
+
 
 class McmcLimits(Limits, frozen=True):
     rhat_threshold: Annotated[float, Meta(ge=1, le=LARGE)] = 1.01
@@ -16,6 +19,7 @@ class McmcLimits(Limits, frozen=True):
     max_divergences: Annotated[int, Meta(ge=0)] = 0
     min_bfmi: NonNegative = 0.3
     var_names: Names | None = None
+    allow_chance: bool = False
 
     def high_rhat(self, rhat: Any) -> Any:
         return np.logical_not(rhat < self.rhat_threshold)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +12,10 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
+from pytest_mmm.groups.mcmc.constants import kinds_of
 from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count, cell_dims, cell_shape, scan, unlabelled
 from pytest_mmm.model.effects import is_sampled
-from pytest_mmm.model.labels import labels_of, names_of
+from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.memo import Arrays
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
@@ -61,35 +62,6 @@ def _converge(trace: Trace, variables: Sequence[xr.DataArray], mcse: bool) -> Ar
     return {"table": table, "moves": moves}
 
 
-def _varies(values: Array, _: Array) -> Array:
-    """Beyond rounding, among the finite draws."""
-    finite = np.isfinite(values)
-    low = np.where(finite, values, np.inf).min(axis=(0, 1))
-    high = np.where(finite, values, -np.inf).max(axis=(0, 1))
-    rounding = 1e-5 if values.dtype == np.float32 else 1e-10
-    return np.asarray(high - low > rounding * np.minimum(np.maximum(abs(low), abs(high)), 1e300))
-
-
-def _prior_varies(variable: xr.DataArray, prior: xr.DataArray) -> Array:
-    """For each cell of `variable`, matched by label."""
-    dims = cell_dims(variable)
-    if not is_sampled(prior) or len(dims) != len(cell_dims(prior)):
-        return np.zeros(cell_count(variable), bool)
-    varies = np.zeros(cell_count(prior), bool)
-    for positions, result in scan([prior], _varies, "prior"):
-        varies[positions] = result
-    # Dimensions that ArviZ named by itself may go by other names in the prior.
-    theirs = dims if set(dims) == set(cell_dims(prior)) else cell_dims(prior)
-    grid = varies.reshape(cell_shape(prior)).transpose([cell_dims(prior).index(d) for d in theirs])
-    for axis, (own, other) in enumerate(zip(dims, theirs, strict=True)):
-        wanted, held = labels_of(variable, own), labels_of(prior, other)
-        if not wanted.equals(held):
-            places = held.get_indexer(wanted) if held.is_unique else np.full(len(wanted), -1)
-            # A label that the prior lacks takes the added, unvarying slice.
-            grid = np.insert(grid, grid.shape[axis], False, axis).take(places, axis)
-    return grid.ravel()
-
-
 class Quantities:
     """`table` has a row for each scalar, in array order."""
 
@@ -128,35 +100,16 @@ class Quantities:
             for names in itertools.product(*(self._names(dim) for dim in cell_dims(variable)))
         ]
 
+    def spans(self) -> Iterator[tuple[xr.DataArray, slice]]:
+        """Each variable, and its rows of the table."""
+        return zip(self.variables, map(slice, self._starts, self._starts[1:]), strict=True)
+
     @cached_property
-    def stuck(self) -> Array:
-        """Constant, although the prior varies."""
-        return self._trace.memo.arrays(("stuck", self._var_names), self._find_stuck)["stuck"]
+    def kinds(self) -> Array:
+        """The Kind of each quantity."""
 
-    def _echoes_the_data(self, variable: xr.DataArray) -> bool:
-        """A deterministic of the observations is fixed, although the prior simulates them."""
-        sizes = [v.size for v in self._trace.fit.group("observed_data").data_vars.values()]
-        if cell_count(variable) not in (*sizes, self._trace.layout.n_obs):
-            return False
-        return np.unique(variable.isel(chain=0, draw=0)).size > 1
+        def find() -> Arrays:
+            kinds = [kinds_of(self._trace, str(v.name), self.table[s]) for v, s in self.spans()]
+            return {"kinds": np.concatenate(kinds)}
 
-    def _priors_of(self, variable: xr.DataArray) -> list[xr.DataArray]:
-        """A prior that is given can't vouch for what the trace's own says should vary."""
-        groups = (self._trace.layout.own_prior, self._trace.layout.given_prior)
-        return [g[variable.name] for g in groups if g is not None and variable.name in g.data_vars]
-
-    def _find_stuck(self) -> Arrays:
-        layout, stuck = self._trace.layout, self.table["is_fixed"].copy()
-        for variable, start, stop in zip(
-            self.variables, self._starts, self._starts[1:], strict=False
-        ):
-            if not stuck[start:stop].any():
-                continue
-            if stuck[start:stop].all() and self._echoes_the_data(variable):
-                stuck[start:stop] = False
-            elif priors := self._priors_of(variable):
-                own = layout.posterior[variable.name]
-                stuck[start:stop] &= np.any([_prior_varies(own, prior) for prior in priors], axis=0)
-            else:
-                stuck[start:stop] &= variable.name in layout.find_free_parameters()
-        return {"stuck": stuck}
+        return self._trace.memo.arrays(("kinds", self._var_names), find)["kinds"]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.findings import Record
+from pytest_mmm.groups.mcmc.constants import Kind
 from pytest_mmm.groups.mcmc.limits import McmcLimits
 from pytest_mmm.groups.mcmc.quantities import Quantities
 from pytest_mmm.model.sampler import statistic
@@ -46,8 +47,11 @@ class McmcReport(Record):
     caveat: str = CAVEAT
 
 
-def breaches(table: Array, limits: McmcLimits) -> dict[str, Array]:
+def breaches(quantities: Quantities, limits: McmcLimits) -> dict[str, Array]:
+    table = quantities.table
     varies = ~table["is_fixed"]
+    if table["is_undefined"].any():
+        varies &= quantities.kinds != Kind.UNDEFINED
     return {
         "high_rhat": varies & limits.high_rhat(table["r_hat"]),
         "low_ess_bulk": varies & limits.low_ess(table["ess_bulk"]),
@@ -61,7 +65,7 @@ def summary(trace: Trace, limits: McmcLimits) -> pd.DataFrame:
     columns = {
         name: table[name] for name in ("mcse_mean", "mcse_sd", "ess_bulk", "ess_tail", "r_hat")
     }
-    columns |= breaches(table, limits) | {"is_fixed": table["is_fixed"]}
+    columns |= breaches(quantities, limits) | {"is_fixed": table["is_fixed"]}
     return pd.DataFrame(columns, index=quantities.labels())
 
 
@@ -93,7 +97,7 @@ def measure(trace: Trace, limits: McmcLimits) -> McmcReport:
     quantities = Quantities(trace, limits.var_names)
     table, divergences = quantities.table, figure("divergence flags", np.count_nonzero)
     reason = reasons.get("divergence flags")
-    fixed, flags = np.flatnonzero(table["is_fixed"]), breaches(table, limits)
+    fixed, flags = np.flatnonzero(table["is_fixed"]), breaches(quantities, limits)
     return McmcReport(
         num_parameters=len(table),
         num_fixed=fixed.size,
