@@ -105,7 +105,7 @@ def test_an_indicator_on_which_the_chains_disagree(groups):
     assert outcome(groups)["mcmc.rhat"] == "fail"
 
 
-@pytest.mark.parametrize("rescale", [lambda y: y, np.log, lambda y: (3 - y).astype(np.float32)])
+@pytest.mark.parametrize("rescale", [lambda y: 2 * y, np.log, lambda y: (3 - y).astype(np.float32)])
 @pytest.mark.parametrize("missing", [[], [4, 17, 18]])
 def test_observed_cells_of_a_series(groups, rescale, missing):
     rng, observed = np.random.default_rng(1), groups["observed_data"]["y"].values
@@ -113,6 +113,14 @@ def test_observed_cells_of_a_series(groups, rescale, missing):
     draws[:, :, missing] = rng.normal(100, 10, (4, 400, len(missing)))
     add(groups, rescale(draws), rng.normal(size=(1, 1000, 60)), ["date"])
     groups["observed_data"] = xr.Dataset({"y_observed": ("row", np.delete(observed, missing))})
+    assert outcome(groups) == {}
+
+
+def test_a_copy_of_the_observations_must_be_one_in_the_prior_too(groups):
+    prior = np.random.default_rng(1).normal(size=(1, 1000, 60))
+    add(groups, held(groups["observed_data"]["y"].values), prior, ["date"])
+    assert outcome(groups) == STUCK
+    groups["prior_predictive"] = groups["prior"]["z"].to_dataset(name="y")
     assert outcome(groups) == {}
 
 

@@ -109,6 +109,19 @@ def _echoes_the_data(trace: Trace, values: xr.DataArray, fixed: Array) -> Array:
     return echoes
 
 
+def _may_be_a_start(trace: Trace, values: xr.DataArray) -> bool:
+    """Whether it is all an exact copy of observations, as a latent series that began there is.
+
+    The prior tells: a true copy equals the simulated observations too.
+    """
+    simulated, prior = trace.fit.group("prior_predictive"), trace.layout.prior.get(values.name)
+    held = values.values.astype("f4").ravel()
+    for name, data in trace.fit.group("observed_data").data_vars.items():
+        if data.dtype.kind in "biuf" and np.array_equal(held, data.values.astype("f4").ravel()):
+            return prior is None or not np.array_equal(prior, simulated.get(name, ()))
+    return False
+
+
 def _is_computed(trace: Trace, group: xr.Dataset, name: str, outcomes: list[Array]) -> bool:
     """Whether the prior shows that a discrete variable follows from continuous ones.
 
@@ -173,7 +186,8 @@ def _of_constants(trace: Trace, variable: xr.DataArray, fixed: Array) -> Array:
     if not (groups := list(_priors_of(trace, variable))):
         return np.full(fixed.size, Kind.STUCK if is_free else Kind.FIXED)
     first = variable.isel(chain=0, draw=0).astype(float)
-    suspect = fixed if is_free else fixed & ~_echoes_the_data(trace, first, fixed)
+    is_latent = is_free or (fixed.all() and _may_be_a_start(trace, first))
+    suspect = fixed if is_latent else fixed & ~_echoes_the_data(trace, first, fixed)
     kinds = [_against_prior(trace, variable, g, first.values.ravel(), suspect) for g in groups]
     return np.asarray(np.max(kinds, axis=0))
 
@@ -187,12 +201,12 @@ def _is_left_undefined(trace: Trace, variable: xr.DataArray, rows: Array) -> Arr
     for group in _priors_of(trace, variable):
         places = _places(variable, group[name])
         undefined &= (places < 0) | ~_by_cell(group[name], _range, _RANGE)["is_finite"][places]
-    return undefined
+    return np.asarray(undefined)
 
 
 def kinds_of(trace: Trace, name: str, rows: Array) -> Array:
     """The Kind of each of a variable's cells, given their rows of the convergence table."""
-    kinds = np.where(rows["is_finite"], Kind.MOVING, Kind.BROKEN)
+    kinds: Array = np.where(rows["is_finite"], Kind.MOVING, Kind.BROKEN)
     if (fixed := rows["is_fixed"]).any():
         kinds[fixed] = _of_constants(trace, trace.posterior[name], fixed)[fixed]
     if rows["is_undefined"].any():

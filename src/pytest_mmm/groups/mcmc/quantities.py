@@ -35,7 +35,7 @@ def _selected(posterior: xr.Dataset, var_names: Sequence[str] | None) -> list[xr
             continue
         if not is_sampled(variable) or variable.dtype.kind not in "biuf":
             cause = f"The posterior's {key} is not a number for each chain and draw."
-            raise EvidenceError(cause, "Drop it, or leave it out with var_names.")
+            raise EvidenceError(cause, "Leave it out with var_names.")
         if len(set(variable.dims)) < variable.ndim:
             cause = f"The posterior's {key} has one dimension twice, {variable.dims}."
             raise EvidenceError(cause, "Give each its own name, or leave it out with var_names.")
