@@ -6,6 +6,8 @@ import difflib
 import math
 from collections.abc import Iterable, Sequence
 
+_NEGLIGIBLE_CHANGE = 5e-5
+
 
 def number(value: float | None, limit: float | None = None, digits: int = 3) -> str:
     """A value for display, with enough digits to tell it from `limit`."""
@@ -25,13 +27,17 @@ def number(value: float | None, limit: float | None = None, digits: int = 3) -> 
 
 
 def percent(share: float | None, limit: float | None = None, *, signed: bool = False) -> str:
+    """A share is never rounded to none or all. A `signed` change that is negligible is 0%."""
     if share is None or math.isnan(share):
         return "n/a"
-    if abs(share) < 5e-5 and limit != 0:
+    if signed and abs(share) < _NEGLIGIBLE_CHANGE and limit != 0:
         return "0%"
     bound = None if limit is None else math.copysign(round(100 * limit, 12), share)
     sign = "+" if signed and share > 0 else ""
-    return f"{sign}{number(round(100 * share, 12), bound, digits=2)}%"
+    value, digits = round(100 * share, 12), 2
+    while abs(value) < 100 <= float(f"{abs(value):.{digits}g}"):
+        digits += 1
+    return f"{sign}{number(value, bound, digits)}%"
 
 
 def count(amount: int, singular: str, plural: str | None = None) -> str:

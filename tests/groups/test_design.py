@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.stats.outliers_influence import variance_inflation_factor
@@ -121,3 +122,45 @@ def test_a_total_in_any_language_is_no_observation(tmp_path):
     )
     with pytest.raises(ValueError, match="row 5, column 'date': 'Gesamt' is not a date"):
         DIAGNOSTICS.design_summary(tmp_path / "data.csv")
+
+
+def with_event(groups, mean, prior_sd):
+    """A fit with a one-week event among 208, whose coefficient has a posterior sd of 1."""
+    rng, labels = np.random.default_rng(0), {"control": ["price", "launch"]}
+    for group, centre, sd in (("posterior", mean, 1), ("prior", 0, prior_sd)):
+        shape = (*groups[group]["sigma"].shape, 2)
+        draws = rng.normal([9, centre], sd, shape)
+        groups[group]["gamma"] = xr.DataArray(draws, labels, ("chain", "draw", "control"))
+    return inputs(rows=208).assign(launch=np.arange(208) == 50)
+
+
+CONTROLS = {"model": {"controls": ["price", "launch"]}}
+
+
+@pytest.mark.parametrize(
+    ("mean", "prior_sd", "status"),
+    [(6, 10, "pass"), (-6, 10, "pass"), (2, 10, "fail"), (6, 1, "fail")],
+)
+def test_a_rare_event_passes_where_the_data_measure_it(groups, mean, prior_sd, status):
+    table = with_event(groups, mean, prior_sd)
+    finding = judge(groups, "design.constant", "launch", CONTROLS, data=table)
+    assert finding.status == status
+    assert "fills 207 of 208 rows, or 99.5%" in finding.message
+    assert ("keep it in the model" in finding.remedy) == (status == "fail")
+
+
+def test_a_written_limit_holds_for_a_measured_event_too(groups):
+    table, policy = with_event(groups, 6, 10), {"design": {"near_constant_threshold": 0.99}}
+    assert judge(groups, "design.constant", "launch", CONTROLS | policy, data=table).blocks
+
+
+def test_a_channel_that_ran_once_is_no_measured_event(groups):
+    table = inputs(rows=208).assign(tv=np.arange(208) == 50)
+    assert judge(groups, "design.constant", "tv", data=table).blocks
+
+
+def test_no_remedy_says_to_drop_an_input(groups):
+    table = inputs().assign(search=lambda t: t.tv, flat=1.0, promo=np.arange(100) == 3)
+    against = [f for f in run_gate(groups, data=table).findings if f.status == "warn"]
+    assert {f.check for f in against} == {"design.constant", "design.vif", "design.rank"}
+    assert not [f for f in against if "drop" in f.remedy.lower()]

@@ -88,3 +88,19 @@ def test_the_threshold_is_the_bound_that_was_breached(bounds, breached):
     groups, table = media_fit()
     policy = MEDIA | {"plausibility": {"roi_range": bounds}}
     assert judge(groups, "plausibility.roi", "tv", policy, data=table).threshold == breached
+
+
+def test_more_lift_tests_loosen_none():
+    groups, table = media_fit()
+    agreeing = [{"channel": "search", "roi": 4, "std_error": 1}] * 9
+    policy = MEDIA | {"experiments": [{"channel": "tv", "roi": 2.32, "std_error": 0.1}, *agreeing]}
+    among = judge(groups, "plausibility.experiment", "tv", policy, data=table)
+    assert among.status == "fail"
+    assert among == lift(groups, table, roi=2.32)
+
+
+@pytest.mark.parametrize("roi", [2.1, 2.5, 4, 20])
+def test_a_lift_test_s_value_is_its_distance_in_standard_deviations(roi):
+    finding = lift(*media_fit(), roi=roi)
+    assert finding.value == pytest.approx((roi - 2) / np.hypot(0.1, 0.1), rel=0.06)
+    assert finding.threshold == pytest.approx(1.96, abs=0.001)

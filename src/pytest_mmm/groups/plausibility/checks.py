@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from statistics import NormalDist
@@ -22,6 +23,8 @@ PlausibilityContext = Context[PlausibilityLimits, plausibility.RoiReport]
 
 DOUBTFUL_FROM = 0.2
 EXPERIMENT_LEVEL = 0.05
+# Smaller tail probabilities are lost to rounding.
+SMALLEST_P = 1e-12
 CALIBRATE = (
     "Check that the test and the model cover the same dates, places and outcome. If so, calibrate "
     "the model with the test."
@@ -66,8 +69,8 @@ def target_without_media(context: PlausibilityContext) -> Iterator[Finding]:
         f"{percent(probability, limit)} (limit {percent(limit, limit)})."
     )
     remedy = (
-        "Marketing is credited with more than all of it. Tighten the channels' priors, or add the "
-        "missing trend or controls."
+        "In those draws, marketing is credited with more than all of it. Look for a missing trend "
+        "or control, and check that the channels' priors allow only effects that you believe."
     )
     finding = verdict(limits.negative_baseline(probability), message, remedy, probability, limit)
     doubtful = not finding.blocks and probability >= DOUBTFUL_FROM
@@ -85,19 +88,28 @@ def _declared(context: PlausibilityContext, test: Experiment) -> LiftTest:
     return LiftTest(test.channel, measure, test.roi, test.std_error, draws)
 
 
+def _deviations(p_value: float) -> float:
+    """How many standard deviations from its mean a normal has this two-sided probability."""
+    return abs(NormalDist().inv_cdf(p_value / 2))
+
+
 def _against(test: LiftTest, remedy: str) -> Finding:
     # The lift test's result as the model would predict it: each draw, plus the test's own error.
     error, draws = NormalDist(test.found, test.std_error), test.draws.ravel()
     below = float(np.mean([error.cdf(value) for value in draws.tolist()]))
     p_value = 2 * min(below, 1 - below)
+    # Unlike p, which stops at zero, a distance keeps growing with the disagreement.
+    distance = abs(float(draws.mean()) - test.found) / math.hypot(draws.std(), test.std_error)
+    in_tail = _deviations(max(p_value, SMALLEST_P))
+    distance = in_tail if p_value >= SMALLEST_P else max(distance, in_tail)
     return verdict(
         not p_value >= EXPERIMENT_LEVEL,
         f"{test.measure} is {number(draws.mean())} ± {number(draws.std())}, and the lift test "
         f"found {number(test.found)} ± {number(test.std_error)}: p is "
         f"{number(p_value, EXPERIMENT_LEVEL, 2)} (limit {EXPERIMENT_LEVEL:g}).",
         remedy,
-        p_value,
-        EXPERIMENT_LEVEL,
+        distance,
+        _deviations(EXPERIMENT_LEVEL),
         test.channel,
     )
 
