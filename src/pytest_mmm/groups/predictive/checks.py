@@ -12,8 +12,9 @@ import numpy as np
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, verdict
+from pytest_mmm.groups.predictive.accuracy import accuracy, is_written
 from pytest_mmm.groups.predictive.influence import MAX_PARETO_K, pareto_k
-from pytest_mmm.groups.predictive.limits import NOMINAL_COVERAGE, PredictiveLimits
+from pytest_mmm.groups.predictive.limits import HOLDOUT_LEVEL, NOMINAL_COVERAGE, PredictiveLimits
 from pytest_mmm.groups.predictive.report import (
     HOLDOUT,
     HoldoutReport,
@@ -23,12 +24,14 @@ from pytest_mmm.groups.predictive.report import (
 )
 from pytest_mmm.groups.predictive.scoring import PredictiveReport, residual_autocorrelation
 from pytest_mmm.model.series import is_constant
+from pytest_mmm.numerics.forecasts import misses_p_value
 from pytest_mmm.policy.tables import Policy
 from pytest_mmm.text import count, number, percent
 
 MAX_AUTOCORRELATION = 0.3
 # With fewer observations, sound intervals fall under the default limit too often to block.
 FEW_OBSERVATIONS = 30
+FEW_OBSERVATIONS_LEVEL = 0.05
 
 
 def _samples(context: PredictiveContext) -> dict[str | None, PredictiveReport | Exception]:
@@ -44,7 +47,8 @@ def _samples(context: PredictiveContext) -> dict[str | None, PredictiveReport | 
 
 
 def _each_sample(
-    judge: Callable[[PredictiveReport, PredictiveLimits], Finding], context: PredictiveContext
+    judge: Callable[[PredictiveReport, PredictiveContext], Iterator[Finding]],
+    context: PredictiveContext,
 ) -> Iterator[Finding]:
     for subject, report in _samples(context).items():
         if isinstance(report, EvidenceError):
@@ -56,71 +60,46 @@ def _each_sample(
                 f"{count(report.num_unscored, 'observation')} or their predictions are NaN or "
                 "infinite."
             )
-            yield Finding("unavailable", message, "Leave those rows out of both.", subject)
+            remedy = (
+                "Leave out of both the rows that were never observed. Where a prediction is at "
+                "fault, look for missing inputs or overflow."
+            )
+            yield Finding("unavailable", message, remedy, subject)
         else:
-            yield replace(judge(report, context.limits), subject=subject)
+            yield from (replace(finding, subject=subject) for finding in judge(report, context))
 
 
-def _fit(report: PredictiveReport, limits: PredictiveLimits) -> Finding:
-    if math.isnan(report.r2):
-        return Finding(
-            "unavailable",
-            "The observations don't vary, so there is no R².",
-            "Score a longer period.",
-        )
-    scores = [
-        ("R²", report.r2, limits.min_r2, limits.low_r2(report.r2)),
-        (
-            "NRMSE",
-            report.nrmse,
-            limits.max_nrmse,
-            limits.high_score(report.nrmse, limits.max_nrmse),
-        ),
-        ("CRPS", report.crps, limits.max_crps, limits.high_score(report.crps, limits.max_crps)),
-    ]
-    shown = (
-        f"{name} {number(v, limit)}" + ("" if limit is None else f" (limit {limit:g})")
-        for name, v, limit, _ in scores
-    )
-    _, value, limit, breached = max(scores, key=lambda score: score[3])
-    return verdict(
-        breached,
-        f"{', '.join(shown)}, on {count(report.num_observations, 'observation')}.",
-        "Plot fitted against observed (--mmm-html), and add what is missing: trend, seasonality "
-        "or a control.",
-        value,
-        limit,
-    )
+def _chance_of_coverage(report: PredictiveReport, context: PredictiveContext) -> float | None:
+    """How often sound intervals cover as little, where that is often enough to excuse it."""
+    size = report.num_observations
+    if isinstance(report, HoldoutReport) and not is_written(context, "coverage_tolerance"):
+        return report.coverage_p_value if report.coverage_p_value >= HOLDOUT_LEVEL else None
+    if size >= FEW_OBSERVATIONS:
+        return None
+    misses = round(size * (1 - report.coverage[f"{NOMINAL_COVERAGE:g}"]))
+    chance = misses_p_value(misses, size, 1 - NOMINAL_COVERAGE)
+    return chance if chance > FEW_OBSERVATIONS_LEVEL else None
 
 
-def _coverage(report: PredictiveReport, limits: PredictiveLimits) -> Finding:
-    share, size, limit = (
-        report.coverage[f"{NOMINAL_COVERAGE:g}"],
-        report.num_observations,
-        limits.min_coverage,
-    )
+def _coverage(report: PredictiveReport, context: PredictiveContext) -> Iterator[Finding]:
+    share, limit = report.coverage[f"{NOMINAL_COVERAGE:g}"], context.limits.min_coverage
     finding = verdict(
-        limits.low_coverage(share),
-        f"90% intervals cover {percent(share, limit)} of {count(size, 'observation')} (limit "
-        f"{percent(limit, limit)}).",
-        "The model is too sure of itself. Check that the predictions include the noise, and try "
-        "a likelihood with heavier tails.",
+        context.limits.low_coverage(share),
+        f"90% intervals cover {percent(share, limit)} of "
+        f"{count(report.num_observations, 'observation')} (limit {percent(limit, limit)}).",
+        "The predictions are biased, or too sure of themselves. Check that they include the "
+        "noise. If the misses lie on one side, look for a missing trend or control; if on both, "
+        "try a likelihood with heavier tails.",
         share,
         limit,
     )
-    if finding.blocks and size < FEW_OBSERVATIONS:
-        odds = NOMINAL_COVERAGE / (1 - NOMINAL_COVERAGE)
-        chance = (
-            sum(math.comb(size, k) * odds**k for k in range(round(share * size) + 1))
-            / (1 + odds) ** size
+    if finding.blocks and (chance := _chance_of_coverage(report, context)):
+        remedy = (
+            f"Sound intervals can do this badly about {percent(chance)} of the time. Score more "
+            "observations."
         )
-        if chance > 0.05:
-            remedy = (
-                f"Sound intervals do this badly {percent(chance)} of the time. Score more "
-                "observations."
-            )
-            return replace(finding, status="warn", remedy=remedy)
-    return finding
+        finding = replace(finding, status="warn", remedy=remedy)
+    yield finding
 
 
 def _has_constant_target(context: PredictiveContext) -> bool:
@@ -139,7 +118,7 @@ def fit(context: PredictiveContext) -> Iterator[Finding]:
             case="constant_target",
         )
         return
-    yield from _each_sample(_fit, context)
+    yield from _each_sample(accuracy, context)
     held_out = holdout_scores(context)
     if isinstance(held_out, HoldoutReport) and (seen := held_out.num_in_training):
         message = (
@@ -156,12 +135,19 @@ def residuals(context: PredictiveContext) -> Iterator[Finding]:
         raise MissingEvidence("The residuals don't form a series that varies.")
     # Three standard errors, so that a short series doesn't warn by chance.
     limit = max(MAX_AUTOCORRELATION, 3 / math.sqrt(periods))
+    limit = math.copysign(limit, value)
+    remedy = (
+        "The model misses a pattern in time, so its intervals may be too narrow. Add trend, "
+        "seasonality or longer carry-over."
+        if value > 0
+        else "The residuals alternate. Look for sales that are booked in the wrong period, or "
+        "inputs that are dated a period off."
+    )
     yield verdict(
-        abs(value) > limit,
+        abs(value) > abs(limit),
         f"The residuals' lag-one autocorrelation is {number(value, limit)} (limit "
         f"{number(limit)}).",
-        "The model misses a pattern in time, so its intervals are too narrow. Add trend, "
-        "seasonality or longer carry-over.",
+        remedy,
         value,
         limit,
     )
@@ -180,7 +166,8 @@ def loo(context: PredictiveContext) -> Iterator[Finding]:
         f"Pareto k is above {MAX_PARETO_K} for {high:,} of {values.size:,} observations; the "
         f"highest is {number(top, MAX_PARETO_K)}.",
         "Single observations sway the fit. Find them with az.loo(idata, pointwise=True, "
-        f"var_name={name!r}), and model them as events.",
+        f"var_name={name!r}). Model those with a known cause as events, and for the rest "
+        "try a likelihood with heavier tails.",
         top,
         MAX_PARETO_K,
     )
@@ -194,7 +181,7 @@ CHECKS = (
     Check(
         "predictive.fit",
         fit,
-        reads=("min_r2", "max_nrmse", "max_crps"),
+        reads=("min_r2", "max_nrmse", "max_crps", "max_mape"),
         subjects=_declared_holdout,
         finds_gross_faults=True,
     ),

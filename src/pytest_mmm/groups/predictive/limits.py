@@ -9,6 +9,10 @@ from msgspec import Meta
 from pytest_mmm.policy.limits import LARGE, Limits, Positive, Share
 
 NOMINAL_COVERAGE = 0.9
+# The share of sound forecasts that each of a holdout's two tests of chance may block.
+HOLDOUT_LEVEL = 0.01
+# Intervals this many times as wide as are called for would cover almost any error.
+MAX_RELATIVE_WIDTH = 3
 
 
 class PredictiveLimits(Limits, frozen=True):
@@ -17,6 +21,7 @@ class PredictiveLimits(Limits, frozen=True):
     min_r2: Annotated[float, Meta(ge=-LARGE, le=1)] = 0
     max_nrmse: Positive | None = None
     max_crps: Positive | None = None
+    max_mape: Positive | None = None
     coverage_tolerance: Share = 0.10
     holdout: str | None = None
 

@@ -11,7 +11,7 @@ from msgspec import UNSET, UnsetType
 
 from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.groups.base import Context
-from pytest_mmm.groups.predictive import scoring
+from pytest_mmm.groups.predictive import scoring, yardsticks
 from pytest_mmm.groups.predictive.influence import MAX_PARETO_K, pareto_k
 from pytest_mmm.groups.predictive.limits import PredictiveLimits
 from pytest_mmm.groups.predictive.scoring import PredictiveReport
@@ -22,6 +22,10 @@ HOLDOUT = "holdout"
 @dataclass(frozen=True)
 class HoldoutReport(PredictiveReport):
     num_in_training: int
+    naive_rmse: float
+    naive_p_value: float
+    relative_width: float
+    coverage_p_value: float
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,12 @@ def own_scores(context: PredictiveContext) -> PredictiveReport | Exception:
 def holdout_scores(context: PredictiveContext) -> HoldoutReport | Exception:
     def score() -> HoldoutReport:
         found, seen = scoring.scored_holdout(context.trace, context.limits.holdout)
-        return HoldoutReport(**vars(scoring.report(found)), num_in_training=seen)
+        return HoldoutReport(
+            **vars(scoring.report(found)),
+            **yardsticks.against_naive(context.trace, found),
+            num_in_training=seen,
+            coverage_p_value=yardsticks.coverage_p_value(context.trace, found),
+        )
 
     return context.memo.attempt(HOLDOUT, score)
 

@@ -28,6 +28,8 @@ from pytest_mmm.numerics import Array, scores
 from pytest_mmm.workers import Progress, in_parallel
 
 LEVELS = (0.5, NOMINAL_COVERAGE)
+# Enough for a variance to within about a tenth.
+MAX_PATHS = 250
 SUMMARY = (
     "scale",
     "num_observations",
@@ -69,6 +71,8 @@ class Scored:
     mean: Array
     crps: Array
     bounds: Array
+    paths: Array
+    """A few whole draws as (draw, cell), to show how errors go together. Only with a holdout."""
     counted: Array
     """False for the cells that belong to the other of the fit and its holdout."""
 
@@ -88,13 +92,21 @@ def _probabilities(levels: Sequence[float]) -> list[float]:
     return [(1 + side * level) / 2 for level in levels for side in (-1, 1)]
 
 
-def _columns(observed: Array, table: Array) -> Arrays:
-    return {"observed": observed, "mean": table[0], "crps": table[1], "bounds": table[2:]}
+def _rows(draws: Array, observed: Array, levels: Sequence[float], paths: int) -> Array:
+    """The scores of each cell, and below them `paths` evenly spaced draws."""
+    picks = np.linspace(0, draws.shape[0] * draws.shape[1] - 1, paths).astype(int)
+    kept = draws[np.unravel_index(picks, draws.shape[:2])]
+    return np.concatenate([scores.score(draws, observed, _probabilities(levels)), kept])
 
 
-def _score(paired: Pair, original_scale: bool, levels: Sequence[float]) -> Arrays:
+def _columns(observed: Array, table: Array, levels: Sequence[float]) -> Arrays:
+    (mean, crps), bounds, paths = np.split(table, [2, 2 + 2 * len(levels)])
+    return {"observed": observed, "mean": mean, "crps": crps, "bounds": bounds, "paths": paths}
+
+
+def _score(paired: Pair, original_scale: bool, levels: Sequence[float], paths: int) -> Arrays:
     scaling, observed = paired.scaling, paired.observed.values.ravel()
-    scale, probabilities = scale_by_cell(scaling, paired.observed), _probabilities(levels)
+    scale = scale_by_cell(scaling, paired.observed)
     convert = scaling.to_target if original_scale else scaling.to_model
     must_convert = paired.draws_are_scaled == original_scale and not scaling.is_identity
     with np.errstate(all="ignore"):
@@ -103,15 +115,17 @@ def _score(paired: Pair, original_scale: bool, levels: Sequence[float]) -> Array
     def work(draws: Array, cells: Array) -> Array:
         with np.errstate(all="ignore"):
             values = convert(draws, scale[cells]) if must_convert else draws
-        return scores.score(values, observed[cells], probabilities)
+        return _rows(values, observed[cells], levels, paths)
 
-    table = np.empty((2 + len(probabilities), observed.size))
+    table = np.empty((2 + 2 * len(levels) + paths, observed.size))
     for cells, rows in scan([paired.draws], work, "predictive scores"):
         table[:, cells] = rows
-    return _columns(observed, table)
+    return _columns(observed, table, levels)
 
 
-def _score_model(model: ResponseModel, scaling: Scaling, levels: Sequence[float]) -> Arrays:
+def _score_model(
+    model: ResponseModel, scaling: Scaling, levels: Sequence[float], paths: int
+) -> Arrays:
     """On the scale that `scaling` turns the target into."""
     cells, geos = model.grid.cells, range(len(model.grid.geos))
     scale = scale_by_cell(scaling, cells).reshape(len(geos), -1)
@@ -127,7 +141,7 @@ def _score_model(model: ResponseModel, scaling: Scaling, levels: Sequence[float]
 
     def work(geo: int) -> Array:
         draws, mean = drawn.in_geo(model, geo)
-        rows = scores.score(converted(draws, geo), observed[geo], _probabilities(levels))
+        rows = _rows(converted(draws, geo), observed[geo], levels, paths)
         if not scaling.log:
             rows[0] = converted(mean, geo)
         return rows
@@ -137,7 +151,7 @@ def _score_model(model: ResponseModel, scaling: Scaling, levels: Sequence[float]
         for rows in in_parallel(work, geos, ahead=0):
             parts.append(rows)
             progress.advance()
-    return _columns(observed.ravel(), np.concatenate(parts, axis=1))
+    return _columns(observed.ravel(), np.concatenate(parts, axis=1), levels)
 
 
 def _predictions(trace: Trace) -> Pair | ResponseModel:
@@ -171,10 +185,11 @@ def scored(trace: Trace, original_scale: bool = True, coverage: Sequence[float] 
     else:
         scaling = Scaling() if original_scale else observations.scaling()
         cells, score = source.grid.cells, partial(_score_model, source, scaling, levels)
-    found = trace.memo.arrays(("scores", original_scale, levels), score)
     counted = np.ones(cells.size, bool)
     if (held_out := observations.held_out()) is not None:
         counted = aligned(cells, held_out).values.ravel() == 0
+    paths = 0 if counted.all() else MAX_PATHS
+    found = trace.memo.arrays(("scores", original_scale, levels), partial(score, paths))
     return Scored(cells, original_scale, levels, counted=counted, **found)
 
 
@@ -182,7 +197,7 @@ def scored_pair(
     paired: Pair, original_scale: bool = True, coverage: Sequence[float] = ()
 ) -> Scored:
     levels, counted = _with_usual(coverage), np.ones(paired.observed.size, bool)
-    found = _score(paired, original_scale, levels)
+    found = _score(paired, original_scale, levels, MAX_PATHS)
     return Scored(paired.observed, original_scale, levels, counted=counted, **found)
 
 
