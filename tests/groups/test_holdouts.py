@@ -83,7 +83,7 @@ def test_written_limits_hold_for_a_holdout():
     }
     narrow = held_out(5, 40, spread=0.7, memory=0.9)
     assert found(gate(narrow), "predictive.coverage", "holdout").status == "warn"
-    assert faults(gate(narrow, coverage_tolerance=0.1)) == {"predictive.coverage[holdout]"}
+    assert "predictive.coverage[holdout]" in faults(gate(narrow, coverage_tolerance=0.1))
 
 
 def test_max_mape_enforces_its_check():

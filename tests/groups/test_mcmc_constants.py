@@ -53,6 +53,14 @@ def test_what_the_data_settle_is_fixed(groups, kind):
     assert Diagnostics(groups).mcmc_report().num_fixed >= 1
 
 
+def test_the_peak_of_a_series(groups):
+    rng = np.random.default_rng(1)
+    peaked = rng.normal(size=(4, 400, 52)) + 20 * (np.arange(52) == 9)
+    add(groups, peaked, rng.normal(size=(1, 1000, 52)), ["date"])
+    derive(groups, lambda g: g.z.argmax("date") + 1)
+    assert outcome(groups) == {}
+
+
 def test_a_curve_that_saturates_only_in_the_posterior(groups):
     groups["prior"]["sigma"] = np.tanh(groups["prior"]["sigma"]) / 100
     derive(groups, SETTLED["saturated"])
@@ -164,10 +172,10 @@ def test_a_cell_that_is_undefined_in_every_draw(groups, gap, has_prior):
     assert not Diagnostics(groups).mcmc_summary()["high_rhat"].any()
 
 
-@pytest.mark.parametrize("fault", ["prior", "whole", "one chain", "effect", "unnamed effect"])
+@pytest.mark.parametrize("fault", ["prior", "whole", "one chain", "effect", "beta", "contribution"])
 def test_what_should_have_a_value_blocks(groups, fault):
     policy, prior = MCMC, np.ones((1, 1000, 3)) if fault == "prior" else None
-    with_gap(groups, prior=prior, name="beta" if fault == "unnamed effect" else "z")
+    with_gap(groups, prior=prior, name=fault if fault in ("beta", "contribution") else "z")
     if fault == "whole":
         groups["posterior"]["z"][:] = np.nan
     elif fault == "one chain":

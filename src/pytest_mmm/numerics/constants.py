@@ -5,7 +5,6 @@ from __future__ import annotations
 from statistics import NormalDist
 
 import numpy as np
-import pandas as pd
 
 from pytest_mmm.numerics import Array
 
@@ -50,8 +49,19 @@ def keeps_order(values: Array, data: Array) -> bool:
     )
 
 
-def _ranks(columns: Array) -> Array:
-    return pd.DataFrame(columns).rank().to_numpy()
+def marks_an_extreme(outcome: Array, draws: Array) -> bool:
+    """Whether it is an argmax or argmin of (draw, ...) along an axis, counted from any number."""
+    return any(
+        (np.ptp(find(draws, axis).reshape(len(draws), -1) - outcome[:, None], axis=0) == 0).any()
+        for axis in range(1, draws.ndim)
+        for find in (np.argmax, np.argmin)
+    )
+
+
+def _ranks(values: Array) -> Array:
+    """Ties share their mean rank."""
+    ordered = np.sort(values)
+    return np.asarray((ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2)
 
 
 def are_decided(outcomes: Array, others: Array) -> bool:
@@ -59,7 +69,7 @@ def are_decided(outcomes: Array, others: Array) -> bool:
 
     An indicator or an argmax follows from what it is computed from. A sampled integer doesn't.
     """
-    ranks = _ranks(others)
+    ranks = np.stack([_ranks(column) for column in others.T], axis=1)
     ranks = ranks[:, ranks.std(axis=0) > 0]
     if not ranks.size:
         return False
@@ -73,7 +83,7 @@ def are_decided(outcomes: Array, others: Array) -> bool:
         centred = event - event.mean()
         related = scores[:, abs(centred @ scores) > limit * np.linalg.norm(centred)]
         if related.size:
-            guess = _ranks(related @ np.linalg.lstsq(related, centred, rcond=None)[0]).ravel()
+            guess = _ranks(related @ np.linalg.lstsq(related, centred, rcond=None)[0])
             area = 0.5 + (guess[event].mean() - guess[~event].mean()) / event.size
             if area >= DECISIVE_AREA:
                 return True

@@ -11,8 +11,8 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.groups.mcmc.roles import holds_effects, is_series
-from pytest_mmm.io.tiles import cell_count, cell_dims, cell_shape, scan
+from pytest_mmm.groups.mcmc.roles import is_series, must_be_defined
+from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count, cell_dims, cell_shape, scan
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.labels import labels_of
 from pytest_mmm.model.trace import Trace
@@ -125,15 +125,21 @@ def _may_be_a_start(trace: Trace, values: xr.DataArray) -> bool:
 def _is_computed(trace: Trace, group: xr.Dataset, name: str, outcomes: list[Array]) -> bool:
     """Whether the prior shows that a discrete variable follows from continuous ones.
 
-    Series are left out, because they may as well follow from it, as from a change point.
+    A series counts only if this is its peak or trough, for it may as well follow from this, as
+    from a change point.
     """
     sources, room = [], MAX_SOURCE_VALUES
     for other in sorted(group.data_vars.values(), key=lambda variable: variable.size):
         is_source = other.name != name and other.name in trace.posterior and is_sampled(other)
-        if is_source and other.dtype.kind == "f" and other.size <= room and not is_series(other):
-            draws = other.transpose("chain", "draw", ...).values.reshape(len(outcomes[0]), -1)
-            sources += [c for c in draws.T if np.isfinite(c).all() and not constants.is_discrete(c)]
-            room -= other.size
+        if not (is_source and other.dtype.kind == "f" and 0 < other.size <= room):
+            continue
+        draws, room = other.transpose(*SAMPLE_DIMS, ...).values, room - other.size
+        draws = draws.reshape(-1, *draws.shape[2:])
+        if constants.marks_an_extreme(outcomes[0], draws):
+            return True
+        if not is_series(other):
+            cells = draws.reshape(len(draws), -1).T
+            sources += [c for c in cells if np.isfinite(c).all() and not constants.is_discrete(c)]
     return bool(sources) and constants.are_decided(np.stack(outcomes, 1), np.stack(sources, 1))
 
 
@@ -194,9 +200,8 @@ def _of_constants(trace: Trace, variable: xr.DataArray, fixed: Array) -> Array:
 
 def _is_left_undefined(trace: Trace, variable: xr.DataArray, rows: Array) -> Array:
     """Cells without any value, where the inputs and not the sampler can be the cause."""
-    name, layout, undefined = str(variable.name), trace.layout, rows["is_undefined"].copy()
-    needed = {*layout.find_free_parameters(), layout.declared.contribution}
-    if not rows["is_finite"].any() or name in needed or holds_effects(trace, name):
+    name, undefined = str(variable.name), rows["is_undefined"].copy()
+    if not rows["is_finite"].any() or must_be_defined(trace, name):
         return np.zeros(len(rows), bool)
     for group in _priors_of(trace, variable):
         places = _places(variable, group[name])

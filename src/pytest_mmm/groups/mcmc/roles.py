@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
@@ -39,6 +40,17 @@ def holds_effects(trace: Trace, name: str) -> bool:
     if effects := channel_effects(trace):
         return any(effect.name == name for effect in effects.values())
     return name == trace.layout.declared.effect or name.lower().startswith(STEM)
+
+
+def must_be_defined(trace: Trace, name: str) -> bool:
+    """Whether the model's answers are made from it. No input leaves those without a value."""
+    declared = trace.layout.declared
+    return (
+        name in {*trace.layout.find_free_parameters(), declared.contribution, declared.expected}
+        or "contribution" in name.lower()
+        or holds_effects(trace, name)
+        or not all(np.isfinite(effect.draws).all() for effect in channel_effects(trace).values())
+    )
 
 
 def shapes_effects(trace: Trace, name: str) -> bool:
