@@ -122,7 +122,8 @@ def report_fields(schema):
 
 def test_the_manual_names_everything():
     flags = [
-        f"--mmm-{name}" for name in ("trace", *options.PATHS, *options.REPORTS, *options.FLAGS)
+        f"--mmm-{name}"
+        for name in ("trace", *options.PATHS, *options.REPORTS, *options.TEXTS, *options.FLAGS)
     ]
     names = [
         *flags,

@@ -21,21 +21,28 @@ def read_bytes(path: Path, megabytes: int, error: type[MmmError] = TraceError) -
         raise error(f"{path} can't be read: {fault.strerror}.", "Check the path.") from None
 
 
-def read_text(path: Path, megabytes: int, error: type[MmmError] = TraceError) -> str:
+def decoded(content: bytes, label: object, error: type[MmmError] = TraceError) -> str:
     try:
-        data = io.BytesIO(read_bytes(path, megabytes, error))
-        return io.TextIOWrapper(data, encoding="utf-8-sig").read()
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
-        raise error(f"{path} is not UTF-8 text.", "Save it again as UTF-8.") from None
+        raise error(f"{label} is not UTF-8 text.", "Save it again as UTF-8.") from None
 
 
-def read_json(path: Path, remedy: str) -> dict[str, Any]:
+def read_text(path: Path, megabytes: int, error: type[MmmError] = TraceError) -> str:
+    return decoded(read_bytes(path, megabytes, error), path, error)
+
+
+def decode_json(text: str, label: object, remedy: str) -> dict[str, Any]:
     import msgspec  # Runs that only look for a policy are spared it.
 
     try:
-        return msgspec.json.decode(read_text(path, 50), type=dict[str, Any])
+        return msgspec.json.decode(text, type=dict[str, Any])
     except (msgspec.MsgspecError, RecursionError) as fault:
-        raise TraceError(f"{path} is damaged: {fault}.", remedy) from None
+        raise TraceError(f"{label} is damaged: {fault}.", remedy) from None
+
+
+def read_json(path: Path, remedy: str) -> dict[str, Any]:
+    return decode_json(read_text(path, 50), path, remedy)
 
 
 def is_remote(location: str) -> bool:

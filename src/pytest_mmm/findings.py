@@ -10,10 +10,18 @@ from typing import Any, Literal
 
 from msgspec import UNSET
 
-Status = Literal["pass", "warn", "fail", "unavailable", "skipped", "waived"]
+Status = Literal["pass", "warn", "fail", "unavailable", "skipped", "waived", "known"]
 
 BLOCKING = ("fail", "unavailable")
-WORST_FIRST: tuple[Status, ...] = ("fail", "unavailable", "warn", "waived", "pass", "skipped")
+WORST_FIRST: tuple[Status, ...] = (
+    "fail",
+    "unavailable",
+    "warn",
+    "waived",
+    "known",
+    "pass",
+    "skipped",
+)
 
 
 def plain(value: Any) -> Any:
@@ -41,10 +49,11 @@ class Record:
 
 @dataclass(frozen=True)
 class Finding(Record):
-    """One verdict of one check. The gate fills in `check`, `waiver`, `key` and `traceback`.
+    """One verdict of one check. The gate fills in `check` and all that follows it but `case`.
 
     `case` tells apart the findings that a check makes on one subject. `key` joins the check, the
-    subject and the case, and so names the same finding in every run.
+    subject and the case, and so names the same finding in every run. `acceptance` is the reason
+    for which a known finding was accepted.
     """
 
     status: Status
@@ -58,6 +67,7 @@ class Finding(Record):
     case: str | None = None
     key: str = ""
     traceback: str | None = None
+    acceptance: str | None = None
 
     @property
     def group(self) -> str:

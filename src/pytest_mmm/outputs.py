@@ -21,7 +21,12 @@ _REPORT_OPENINGS = {
     "html": rb"(?s)\s*<!DOCTYPE html>.{0,600}<title>MMM gate \w+</title>",
 }
 # Looked for as text, so that a baseline with a merge conflict in it can still be written again.
-_BASELINE_KEYS = (b'"schema"', b'"libraries"', b'"data_fingerprint"', b'"passed_robustness"')
+_BASELINE_KEYS = (
+    b'"schema"',
+    b'"libraries"',
+    b'"data_fingerprint"',
+    b'"(passed_robustness|known)"',
+)
 
 
 class OutputError(MmmError):
@@ -49,7 +54,7 @@ def is_ours(path: Path, kind: str) -> bool:
         return False
     text = _opening(path)
     if kind == BASELINE:
-        return all(key in text for key in _BASELINE_KEYS)
+        return all(re.search(key, text) for key in _BASELINE_KEYS)
     return re.match(_REPORT_OPENINGS[kind], text) is not None
 
 

@@ -34,6 +34,17 @@ class Draft:
 
 
 @dataclass(frozen=True)
+class Known:
+    """A finding as it was when it was accepted."""
+
+    reason: str
+    status: Literal["fail", "warn"]
+    value: float | None
+    limit: float | None
+    distance: float | None
+
+
+@dataclass(frozen=True)
 class Outcome:
     """One group of checks on one trace."""
 
@@ -48,6 +59,10 @@ class Outcome:
     waivers_used: tuple[int, ...] = ()
     duty: str = ""
     policy: str = ""
+    known: dict[str, Known] = field(default_factory=dict)
+    """What the next baseline is to keep of these findings, by key."""
+    cured: tuple[str, ...] = ()
+    """The keys of the baseline's known findings that the group no longer finds."""
 
     @property
     def blocks(self) -> bool:
@@ -77,6 +92,31 @@ class TraceDocument(Record):
 
 
 @dataclass(frozen=True)
+class Move(Record):
+    """A channel in two baselines, each over all of its own periods."""
+
+    channel: str
+    measure: str
+    old: float | None
+    new: float | None
+    change: float | None
+    change_in_sds: float | None
+
+
+@dataclass(frozen=True)
+class Acceptance(Record):
+    """What changed in a baseline or a policy: `since` a git revision, or else by this run.
+
+    With neither notes nor moves, nothing did.
+    """
+
+    file: str
+    since: str | None
+    notes: tuple[str, ...]
+    moves: tuple[Move, ...] = ()
+
+
+@dataclass(frozen=True)
 class Document(Record):
     """The JSON report."""
 
@@ -86,6 +126,7 @@ class Document(Record):
     verdict: Verdict
     problems: tuple[str, ...]
     notices: tuple[str, ...]
+    accepts: tuple[Acceptance, ...]
     traces: tuple[TraceDocument, ...]
 
 
@@ -139,6 +180,9 @@ class GateResult:
     faults: tuple[str, ...] = ()
     gaps: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
+    accepts: tuple[Acceptance, ...] = ()
+    can_be_accepted: bool = field(default=False, repr=False)
+    """Whether it is blocked, and only by findings that a baseline can record as known."""
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -166,5 +210,12 @@ class GateResult:
     def to_dict(self) -> dict[str, Any]:
         traces = tuple(trace.document() for trace in self.traces)
         return Document(
-            1, self.passed, self.policy, self.verdict, self.problems, self.notices, traces
+            1,
+            self.passed,
+            self.policy,
+            self.verdict,
+            self.problems,
+            self.notices,
+            self.accepts,
+            traces,
         ).to_dict()

@@ -6,7 +6,7 @@ import glob
 import os
 import re
 from collections.abc import Collection
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from pytest_mmm.errors import MmmError, PolicyError
@@ -18,7 +18,7 @@ from pytest_mmm.outputs import BASELINE, is_ours
 NAME = "{name}"
 
 
-def _is_snapshot(path: str) -> bool:
+def is_snapshot(path: str) -> bool:
     return not is_remote(path) and Path(path).suffix.lower() == ".json"
 
 
@@ -37,8 +37,9 @@ def _is_trace(path: Path) -> bool:
 class Baselines:
     """Finds each trace's own in what the user gave: a file, a folder, a `{name}` or a fit."""
 
-    def __init__(self, update: bool) -> None:
-        self._update, self._is_trace = update, cache(_is_trace)
+    def __init__(self, update: bool, accept: str | None) -> None:
+        self._source = partial(BaselineSource, update=update, accept=accept)
+        self._is_trace = cache(_is_trace)
 
     def template(self, given: object, several: bool) -> str | None:
         """The path, with NAME in it where each trace has its own. None for a fit in memory."""
@@ -48,19 +49,17 @@ class Baselines:
         if is_remote(text):
             return text
         path = Path(anchored(text, Path.cwd()))
-        if NAME in text or (_is_snapshot(text) and not several):
+        if NAME in text or (is_snapshot(text) and not several):
             return str(path)
-        if _is_snapshot(text):
+        if is_snapshot(text):
             return str(path.with_suffix(f".{NAME}{path.suffix}"))
         return str(path if self._is_trace(path) else path / f"{NAME}.json")
 
     def of(self, given: object, name: str, several: bool) -> BaselineSource:
         if (template := self.template(given, several)) is None:
-            return BaselineSource(fit=given, update=self._update)
+            return self._source(fit=given)
         path = template.replace(NAME, re.sub(r'[\\:*?"<>|]', "_", name).replace("/", "--"))
-        if _is_snapshot(path):
-            return BaselineSource(path=Path(path), update=self._update)
-        return BaselineSource(fit=path, update=self._update)
+        return self._source(path=Path(path)) if is_snapshot(path) else self._source(fit=path)
 
 
 def require_snapshot(baseline: BaselineSource) -> Path:
@@ -79,5 +78,5 @@ def unclaimed(template: str, claimed: Collection[str]) -> list[str]:
     return [
         shorten(Path(path))
         for path in sorted(set(found) - set(claimed))
-        if not _is_snapshot(path) or is_ours(Path(path), BASELINE)
+        if not is_snapshot(path) or is_ours(Path(path), BASELINE)
     ]

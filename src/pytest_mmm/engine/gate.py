@@ -6,19 +6,24 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec import structs
+
 from pytest_mmm import registry
-from pytest_mmm.engine import enforcement, judging, verdict
+from pytest_mmm.baseline import file as baseline_file
+from pytest_mmm.baseline.snapshot import Snapshot
+from pytest_mmm.engine import enforcement, judging, ratchet, review, verdict
 from pytest_mmm.engine.baselines import Baselines
 from pytest_mmm.engine.enforcement import Rule
 from pytest_mmm.engine.ledger import Duty, Ledger
 from pytest_mmm.engine.policies import Home, Policies
+from pytest_mmm.engine.revision import Revision
 from pytest_mmm.engine.traces import Target, Traces
 from pytest_mmm.errors import MmmError, PolicyError, describe, quietly
 from pytest_mmm.groups.base import BaselineSource
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.outputs import BASELINE, Output, OutputError, write_together
 from pytest_mmm.policy.tables import Policy
-from pytest_mmm.results import GateResult, Outcome
+from pytest_mmm.results import Acceptance, GateResult, Outcome
 from pytest_mmm.text import listing
 
 Render = Callable[[GateResult, str], str]
@@ -50,13 +55,21 @@ class Gate:
         data: object = None,
         baseline: object = None,
         update_baseline: bool = False,
+        accept: str | None = None,
+        since: str | None = None,
         pictures: bool = False,
         shared_folder: Path | None = None,
     ) -> None:
-        self.policies, self.is_updating, self.ledger = policies, update_baseline, Ledger()
+        if accept is not None and not (isinstance(accept, str) and accept.strip()):
+            remedy = 'Give one, as in --mmm-accept="Small channels; geo tests are planned".'
+            raise PolicyError("Accepting findings needs a reason.", remedy)
+        self.policies, self.ledger = policies, Ledger()
+        self.is_updating = update_baseline or accept is not None
+        start = policies.start if policies.start.is_dir() else policies.start.parent
+        self._revision = None if since is None else Revision(since, start)
         self.traces = Traces(policies, prior, data, shared_folder)
         self._baseline, self._pictures = baseline, pictures
-        self._baselines = Baselines(update_baseline)
+        self._baselines = Baselines(self.is_updating, accept and accept.strip())
         self._assigned: dict[Target, set[str]] = {}
         self._judged: dict[Target, None] = {}
         self._peers: dict[Home, list[Target]] = {}
@@ -191,22 +204,51 @@ class Gate:
             else:
                 return result
 
+    def _accepts(
+        self, outcomes: Sequence[Outcome], written: Mapping[Path, Snapshot]
+    ) -> tuple[Acceptance, ...]:
+        if self._revision is None:
+            return tuple(review.of_updates(written))
+        governed = {(self.policies.by_id(one.policy), one.trace.source): None for one in outcomes}
+        homes = [
+            (home, self.policies.search_start(home, source))
+            for home, source in governed or [(self.policies.main, "")]
+        ]
+        return tuple(review.since(self._revision, self.ledger, list(dict.fromkeys(homes)), written))
+
     def _result(
         self, outcomes: Sequence[Outcome], faults: Sequence[str]
     ) -> tuple[GateResult, list[Output]]:
         result = verdict.assemble(outcomes, self.ledger, self.policies, faults)
-        # Several tests may draft a trace's baseline. Two traces may not draft the same file.
-        drafts = {outcome.trace.name: outcome.draft for outcome in outcomes if outcome.draft}
-        if not drafts:
-            return result, []
         told = [verdict.with_fate(outcome, result.passed) for outcome in outcomes]
         fates = dict.fromkeys(outcome.findings[0].message for outcome in told if outcome.draft)
-        result = verdict.assemble(told, self.ledger, self.policies, faults)
-        outputs = [Output(Path(draft.path), BASELINE, draft.text) for draft in drafts.values()]
-        return replace(result, notices=(*result.notices, *fates)), outputs if result.passed else []
+        if fates:
+            result = verdict.assemble(told, self.ledger, self.policies, faults)
+        written = _snapshots(outcomes) if result.passed else []
+        cures = ratchet.announcements(outcomes, is_updating=bool(written))
+        result = replace(
+            result,
+            notices=(*result.notices, *cures, *fates),
+            accepts=self._accepts(outcomes, dict(written)),
+        )
+        return result, [Output(path, BASELINE, baseline_file.dumps(own)) for path, own in written]
 
     def close(self) -> None:
         self.traces.close()
+
+
+def _snapshots(outcomes: Sequence[Outcome]) -> list[tuple[Path, Snapshot]]:
+    """The drafted baselines, each with what every group made known on its trace."""
+    # Several tests may draft a trace's baseline. Two traces may not draft the same file.
+    drafts = {outcome.trace.name: outcome.draft for outcome in outcomes if outcome.draft}
+    found = []
+    for name, draft in drafts.items():
+        taken = baseline_file.loads(draft.text, draft.path)
+        known = ratchet.to_keep(taken.known, [one for one in outcomes if one.trace.name == name])
+        # Through the file's rounding, so that it equals an earlier baseline of the same fit.
+        text = baseline_file.dumps(structs.replace(taken, known=known))
+        found.append((Path(draft.path), baseline_file.loads(text, draft.path)))
+    return found
 
 
 def _document(result: GateResult, kind: str, path: Path, render: Render | None) -> Output:

@@ -7,15 +7,20 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from msgspec import structs
+
 from pytest_mmm import registry
+from pytest_mmm.baseline import file as baseline_file
+from pytest_mmm.baseline.snapshot import Snapshot
 from pytest_mmm.diagnostics import Diagnostics
 from pytest_mmm.engine import checking, waivers
 from pytest_mmm.engine.baselines import require_snapshot
 from pytest_mmm.engine.enforcement import Rule, demand
-from pytest_mmm.errors import MmmError, quietly
+from pytest_mmm.engine.ratchet import Ratchet
+from pytest_mmm.errors import EvidenceError, MmmError, quietly
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import BaselineSource, Check, Context
-from pytest_mmm.model.trace import Trace
+from pytest_mmm.model.trace import Trace, load_trace
 from pytest_mmm.outputs import BASELINE, require_replaceable
 from pytest_mmm.results import UNREADABLE, Draft, Outcome, TraceInfo
 from pytest_mmm.views import Section
@@ -34,6 +39,23 @@ def _channels(trace: Trace) -> tuple[str, ...] | None:
     return None if isinstance(found, Exception) else found
 
 
+def _keeper() -> str:
+    """The group that takes snapshots."""
+    return next(name for name, group in registry.groups().items() if group.record)
+
+
+def _of_accepted_fit(own: Trace, fit: object, trace_names: Collection[str]) -> Snapshot:
+    with load_trace(fit, own.policy, data=own.data_source) as trace:
+        # The prior that is given is this fit's. It stands in only where the accepted one has none.
+        prior = None if trace.layout.own_prior.data_vars else own.prior_source
+        if isinstance(fit, Trace) and fit.prior_source is not None:
+            prior = fit.prior_source
+        with trace.with_prior(prior) as judged:
+            context = _context(judged, _keeper(), None, trace_names)
+            assert context.group.record is not None
+            return context.group.record(context)
+
+
 def _context(
     trace: Trace, group: str, baseline: BaselineSource | None, trace_names: Collection[str]
 ) -> Context[Any, Any]:
@@ -42,8 +64,19 @@ def _context(
             other.lent(trace.policy), Rule(name), trace_names=[*trace_names, other.name]
         ).findings
 
+    def read_accepted() -> Snapshot:
+        if baseline is None:
+            remedy = (
+                "Write one with --mmm-baseline=baseline.json --mmm-update-baseline, and then pass "
+                "--mmm-baseline."
+            )
+            raise EvidenceError("No baseline was given.", remedy)
+        if baseline.path is None:
+            return _of_accepted_fit(trace, baseline.fit, trace_names)
+        return baseline_file.read(baseline.path)
+
     found = registry.groups()[group]
-    return Context(found, trace, trace.policy, Diagnostics(trace), baseline, judge)
+    return Context(found, trace, trace.policy, Diagnostics(trace), baseline, judge, read_accepted)
 
 
 def _draft(context: Context[Any, Any]) -> Outcome:
@@ -55,7 +88,12 @@ def _draft(context: Context[Any, Any]) -> Outcome:
         assert group.record is not None
         path = require_snapshot(context.baseline)
         require_replaceable(path, BASELINE)
-        drafts.append(Draft(str(path), group.record(context)))
+        old = context.memo.attempt("accepted", context.read_accepted)
+        if isinstance(old, baseline_file.NewerSchema):
+            raise old
+        known = {} if isinstance(old, Exception) else old.known
+        text = baseline_file.dumps(structs.replace(group.record(context), known=known))
+        drafts.append(Draft(str(path), text))
         yield Finding("pass", "The baseline is ready to be written.")
 
     check = Check(f"{group.name}.baseline", prepare)
@@ -103,9 +141,10 @@ def run_group(
         ]
     if rule.whole and all(finding.status == "skipped" for finding, _ in findings):
         findings = [(replace(finding, status="unavailable"), True) for finding, _ in findings]
-    final = []
+    final, ratchet = [], Ratchet(context)
     for raw, may_block in findings:
         finding, covering = waivers.apply(raw, trace_names, policy.waivers)
+        finding = ratchet.apply(raw, finding)
         final.append(
             replace(finding, status="warn") if finding.blocks and not may_block else finding
         )
@@ -120,4 +159,6 @@ def run_group(
         pictures=_pictures(context) if pictures else (),
         channels=channels,
         waivers_used=tuple(sorted(used)),
+        known=ratchet.kept,
+        cured=ratchet.cured,
     )

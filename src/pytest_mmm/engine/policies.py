@@ -25,6 +25,7 @@ class Home:
     policy: Policy = field(compare=False)
     label: str = field(compare=False)
     folder: Path | None = None
+    file: Path | None = field(default=None, compare=False)
 
     @property
     def id(self) -> str:
@@ -46,13 +47,14 @@ class Policies:
         self._options, self._searches = options or {}, given is None and bool(pointed)
         policy = load_policy(given)
         label = "defaults" if policy == Policy() else "given in code"
-        if isinstance(given, str | os.PathLike):
-            label = shorten(Path(given))
-        self._homes = {"": Home(structs.replace(policy, **self._options), label)}
+        file = Path(given) if isinstance(given, str | os.PathLike) else None
+        label = shorten(file) if file else label
+        self._homes = {"": Home(structs.replace(policy, **self._options), label, file=file)}
+        self.start = Path(os.path.commonpath(pointed)) if pointed else Path.cwd()
         homes = (self.near(place) for place in pointed)
         self.pointed = list(dict.fromkeys(home for home in homes if home.folder))
         if len(self.pointed) > 1:
-            self.main = self.near(Path(os.path.commonpath(pointed)))
+            self.main = self.near(self.start)
         else:
             self.main = self.pointed[0] if self.pointed else self._homes[""]
 
@@ -60,12 +62,21 @@ class Policies:
         if folder not in self._homes:
             path = Path(folder, toml.PYPROJECT)
             policy = structs.replace(load_policy(path), **self._options)
-            self._homes[folder] = Home(policy, shorten(path), path.parent)
+            self._homes[folder] = Home(policy, shorten(path), path.parent, path)
         return self._homes[folder]
 
     def near(self, place: Path) -> Home:
         folder = toml.nearest(place) if self._searches else None
         return self.by_id("" if folder is None else os.path.realpath(folder))
+
+    def search_start(self, home: Home, trace: str) -> Path | None:
+        """The deepest folder in which a policy would govern the trace in place of `home`."""
+        if not self._searches:
+            return None
+        above = Path(os.path.realpath(home.folder or self.start))
+        above = above if above.is_dir() else above.parent
+        folder = Path(os.path.realpath(trace)).parent
+        return folder if os.path.exists(trace) and folder.is_relative_to(above) else above  # noqa: PTH110
 
     def for_tests_in(self, place: Path) -> Home:
         own = self.near(place)

@@ -20,6 +20,8 @@ def run_gate(
     data: object = None,
     baseline: object = None,
     update_baseline: bool = False,
+    accept: str | None = None,
+    since: str | None = None,
     pictures: bool = False,
 ) -> GateResult:
     """The built-in gate, without pytest.
@@ -31,6 +33,9 @@ def run_gate(
         data: A table of the model's inputs.
         baseline: The accepted model: a `.json` file, a folder, a path with `{name}`, or a fit.
         update_baseline: Write the baseline, if the run passes, instead of comparing with it.
+        accept: A reason. Update the baseline, and record in it this fit's failures and warnings
+            as known, so that they block only if they get worse.
+        since: A git revision. Report how the baseline and the policy's file differ from its.
         pictures: Keep what the HTML report draws.
 
     Raises:
@@ -43,6 +48,8 @@ def run_gate(
         data=data,
         baseline=baseline,
         update_baseline=update_baseline,
+        accept=accept,
+        since=since,
         pictures=pictures,
     )
     with closing(gate):

@@ -84,6 +84,11 @@ def _stray_channels(home: Home, outcomes: Sequence[Outcome]) -> Iterator[str]:
             yield f"The policy sets limits for {name!r}, which is not a channel. {hint}"
 
 
+def _can_be_known(finding: Finding) -> bool:
+    group = registry.groups().get(finding.group)
+    return finding.status == "fail" and group is not None and group.standing is not None
+
+
 def assemble(
     outcomes: Sequence[Outcome], ledger: Ledger, policies: Policies, faults: Sequence[str]
 ) -> GateResult:
@@ -98,7 +103,11 @@ def assemble(
     # A channel may belong to a trace that was left out, and then nothing passes anyway.
     faults = (*faults, *(() if gaps else strays))
     label = ", ".join(home.label for home in homes) or policies.main.label
-    return GateResult(tuple(traces), label, faults, gaps, tuple(notices))
+    blocking = [finding for trace in traces for finding in trace.findings if finding.blocks]
+    is_acceptable = bool(blocking) and not faults and all(map(_can_be_known, blocking))
+    return GateResult(
+        tuple(traces), label, faults, gaps, tuple(notices), can_be_accepted=is_acceptable
+    )
 
 
 def with_fate(outcome: Outcome, is_written: bool) -> Outcome:

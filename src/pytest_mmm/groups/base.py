@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+from pytest_mmm.baseline.snapshot import Snapshot
 from pytest_mmm.errors import EvidenceError, MissingEvidence, PolicyError
 from pytest_mmm.findings import Finding
+from pytest_mmm.groups.standing import Standing, by_distance
 from pytest_mmm.model.memo import Memo
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.policy.limits import Limits
@@ -28,11 +30,14 @@ MARKER_PREFIX = "mmm_"
 
 @dataclass(frozen=True)
 class BaselineSource:
-    """The accepted model: a snapshot's `path`, or else a `fit`. `update` asks to write it."""
+    """The accepted model: a snapshot's `path`, or else a `fit`."""
 
     path: Path | None = None
     fit: object = None
     update: bool = False
+    """Whether to write it."""
+    accept: str | None = None
+    """The reason for which to record this fit's findings in it as known."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,13 @@ class Context(Generic[GroupLimits, Report]):
     baseline: BaselineSource | None
     judge: Callable[[Trace, str], Sequence[Finding]]
     """The findings of another group, enforced under the same policy."""
+    read_accepted: Callable[[], Snapshot]
     memo: Memo = field(default_factory=Memo)
+
+    @property
+    def accepted(self) -> Snapshot:
+        """The baseline's snapshot. It raises where there is none, or none that can be read."""
+        return self.memo.get("accepted", self.read_accepted)
 
     @property
     def limits(self) -> GroupLimits:
@@ -92,6 +103,10 @@ class Check:
     """Its failure of the whole fit blocks, unless the user has chosen the groups."""
 
 
+def _by_distance(_: object, finding: Finding) -> Standing:
+    return by_distance(finding)
+
+
 @dataclass(frozen=True)
 class Group(Generic[GroupLimits, Report]):
     """Checks that share a marker, a table of the policy and a report."""
@@ -114,8 +129,12 @@ class Group(Generic[GroupLimits, Report]):
     """Its name in the CSV report's column `phase`, where that differs."""
     read_ahead: Callable[[Trace], None] = lambda _: None
     """Joins the first read of the arrays that it needs, whichever group makes that read."""
-    record: Callable[[Context[GroupLimits, Report]], str] | None = None
-    """The text of a baseline. A group that has this runs, enforced, wherever there is one."""
+    record: Callable[[Context[GroupLimits, Report]], Snapshot] | None = None
+    """Takes the fit's snapshot. A group that has this runs, enforced, wherever there is one."""
+    standing: Callable[[Context[GroupLimits, Report], Finding], Standing] | None = _by_distance
+    """What a baseline keeps of an accepted finding. With None, none can be accepted."""
+    excuse: Callable[[Context[GroupLimits, Report], Finding], Finding | None] = lambda *_: None
+    """The warning to give in place of a failure that noise and a refresh explain."""
 
     def __post_init__(self) -> None:
         if self.name in (*Settings.__struct_fields__, "channels", "limits"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.table import InputTable
@@ -38,4 +39,5 @@ def chosen(
     for name in variables or ():
         if name not in found.columns:
             raise EvidenceError(f"The trace has no input {name!r}.", suggest(name, found.columns))
-    return Inputs({name: found.columns[name] for name in variables or found.columns}, found.geos)
+    columns = {name: found.columns[name] for name in variables or found.columns}
+    return replace(found, columns=columns)

@@ -85,6 +85,14 @@ class Layout:
         """Those that the file holds, each beside what the model makes of it."""
         return []
 
+    def find_settings(self) -> dict[str, str]:
+        """The model's options in words, such as {"saturation": "Hill"}, to name what changed."""
+        return {}
+
+    def find_stated_priors(self) -> dict[str, str]:
+        """Each prior in words, by variable, where the file states them all."""
+        return {}
+
     def find_folds(self) -> dict[str, Fit]:
         """By name, the fits of a cross-validation that the file holds together."""
         return {}

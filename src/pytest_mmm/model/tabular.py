@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from pytest_mmm.errors import EvidenceError
+from pytest_mmm.errors import EvidenceError, MmmError
 from pytest_mmm.io.table import InputTable
 from pytest_mmm.io.tiles import cell_count, cell_dims
 from pytest_mmm.model.labels import is_dated, labels_of, names_of, time_dim
@@ -29,9 +30,11 @@ def _column_of(table: InputTable, channel: str) -> str:
 
 def inputs(table: InputTable, variables: Sequence[str]) -> Inputs:
     table.require_periods()
-    return Inputs(
-        {name: table.numbers(_column_of(table, name)) for name in variables}, table.geos()
-    )
+    columns = {name: table.numbers(_column_of(table, name)) for name in variables}
+    dates = None
+    with suppress(MmmError):  # Whatever needs the dates says what is wrong with them.
+        dates = table.dates()
+    return Inputs(columns, table.geos(), dates)
 
 
 def spend(table: InputTable, channels: Sequence[str]) -> pd.DataFrame:

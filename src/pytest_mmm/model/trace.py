@@ -21,6 +21,7 @@ from pytest_mmm.io.tiles import SAMPLE_DIMS, Tile, cell_count, tiles
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.memo import Memo
+from pytest_mmm.model.values import LiftTest
 from pytest_mmm.policy.parsing import PolicySource, load_policy
 from pytest_mmm.policy.tables import Policy
 from pytest_mmm.registry import manager
@@ -104,6 +105,11 @@ class Trace:
     @property
     def channels(self) -> tuple[str, ...]:
         return self.layout.channels
+
+    @property
+    def lift_tests(self) -> list[LiftTest]:
+        """Those that the model was calibrated with."""
+        return self.memo.get("lift tests", self.layout.find_lift_tests)
 
     @property
     def folds(self) -> dict[str, Trace]:

@@ -37,6 +37,8 @@ class Comparable:
     effects: dict[str, Effect]
     in_target_units: bool = False
     at_spend: dict[str, list[float]] = field(default_factory=dict)
+    by_geo: dict[str, Effect] | None = None
+    """Where the geos of `effects` are not the ones to compare."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Inputs:
 
     columns: dict[str, NDArray[Any]]
     geos: NDArray[Any] | None = None
+    periods: pd.Index[Any] | None = None
 
     def any_by_geo(self, name: str) -> dict[str, bool]:
         """Whether that column is ever anything but zero. A missing value may have been."""

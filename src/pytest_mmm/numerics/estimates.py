@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,9 +17,10 @@ INTERVAL = (0.05, 0.95)
 @dataclass(frozen=True)
 class Estimate:
     mean: float
-    mean_mcse: float
     low: float
     high: float
+    sd: float
+    mean_mcse: float
     width_mcse: float
 
     @property
@@ -27,25 +29,49 @@ class Estimate:
 
     def scaled(self, factor: float) -> Estimate:
         low, high = sorted((self.low * factor, self.high * factor))
-        size = abs(factor)
-        return Estimate(
-            self.mean * factor, self.mean_mcse * size, low, high, self.width_mcse * size
-        )
+        spreads = (spread * abs(factor) for spread in (self.sd, self.mean_mcse, self.width_mcse))
+        return Estimate(self.mean * factor, low, high, *spreads)
+
+    def shifted(self, by: float) -> Estimate:
+        return replace(self, mean=self.mean + by, low=self.low + by, high=self.high + by)
 
 
-def estimate(draws: Array) -> Estimate | None:
-    """From (chain, draw) values. None where they aren't finite, or are too few."""
-    result = Convergence(*draws.shape[:2], mcse=True, rows=1)(draws[:, :, None])[0][0]
-    if result["is_fixed"]:
+def _estimate(draws: Array, convergence: np.void) -> Estimate | None:
+    if convergence["is_fixed"]:
         value = float(draws[0, 0])
-        return Estimate(value, 0.0, value, value, 0.0)
-    if not np.isfinite(result["mcse_mean"]):
+        return Estimate(value, value, value, 0.0, 0.0, 0.0)
+    if not np.isfinite(convergence["mcse_mean"]):
         return None
     # A quantile's error is that of the share of draws below it (Vehtari et al. 2021, section
     # 4.4). Two errors each way steady the estimate in a thin tail.
-    step = min(2 * math.sqrt(INTERVAL[0] * INTERVAL[1] / result["ess_tail"]), INTERVAL[0])
+    step = min(2 * math.sqrt(INTERVAL[0] * INTERVAL[1] / convergence["ess_tail"]), INTERVAL[0])
     below, ends, above = np.quantile(draws, np.add.outer([-step, 0, step], INTERVAL).clip(0, 1))
-    error = math.hypot(*(above - below) / 4)
     return Estimate(
-        float(draws.mean()), float(result["mcse_mean"]), float(ends[0]), float(ends[1]), error
+        mean=float(draws.mean()),
+        low=float(ends[0]),
+        high=float(ends[1]),
+        sd=float(draws.std(ddof=1)),
+        mean_mcse=float(convergence["mcse_mean"]),
+        width_mcse=math.hypot(*(above - below) / 4),
     )
+
+
+def estimates(quantities: Sequence[Array]) -> list[Estimate | None]:
+    """From (chain, draw) values of one shape. None where they aren't finite, or are too few."""
+    measure = Convergence(*quantities[0].shape[:2], mcse=True, rows=min(32, len(quantities)))
+    convergence, _ = measure(np.stack(quantities, axis=2))
+    return [_estimate(*pair) for pair in zip(quantities, convergence, strict=True)]
+
+
+def estimate(draws: Array) -> Estimate | None:
+    return estimates([draws])[0]
+
+
+def estimate_of_independent(draws: Array) -> Estimate | None:
+    """From those that are finite, taken as one chain, as a prior's draws are."""
+    return estimate(draws[np.isfinite(draws)][None])
+
+
+def share_of(part: float, whole: float) -> float:
+    """Of the whole's size. Anything but nothing is an infinite share of nothing."""
+    return part / abs(whole) if whole else math.copysign(math.inf, part) if part else 0.0

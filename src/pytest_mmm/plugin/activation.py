@@ -72,7 +72,7 @@ def _start(config: pytest.Config) -> Run:
     reports, paths = options.reports(parsed, here), options.paths(parsed, options.PATHS, here)
     if not xdist.is_worker(config):
         outputs.clear(reports)
-    for name in (*options.PATHS, *options.REPORTS):
+    for name in (*options.PATHS, *options.REPORTS, *options.TEXTS):
         if getattr(parsed, f"mmm_{name}") == "":
             raise PolicyError(f"--mmm-{name} is empty.", "Is a variable in the command unset?")
     outputs.require_distinct([*reports.values(), *map(Path, filter(None, [paths.get("baseline")]))])
@@ -82,6 +82,8 @@ def _start(config: pytest.Config) -> Run:
     gate = Gate(
         policies,
         update_baseline=parsed.mmm_update_baseline,
+        accept=parsed.mmm_accept,
+        since=parsed.mmm_since,
         pictures="html" in reports,
         shared_folder=xdist.shared_folder(config),
     )

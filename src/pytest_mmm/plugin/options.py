@@ -21,6 +21,10 @@ PATHS = {
     "policy": "a TOML policy, in place of [tool.mmm] in pyproject.toml",
     "baseline": "the accepted model to compare with: a .json snapshot, or a trace",
 }
+TEXTS = {
+    "accept": ("REASON", "update the baseline, and record today's findings in it as known"),
+    "since": ("REF", "report how the baseline and the policy differ from this git revision's"),
+}
 FLAGS = {
     "gate": "add the whole built-in gate even beside marked tests",
     "optional": "skip marked tests where no trace is given, for local runs",
@@ -45,6 +49,8 @@ def add(parser: pytest.Parser) -> None:
     group.addoption("--mmm-trace", action="append", default=[], metavar="PATH", help=trace)
     for name, text in (PATHS | REPORTS).items():
         group.addoption(f"--mmm-{name}", metavar="PATH", help=text)
+    for name, (metavar, text) in TEXTS.items():
+        group.addoption(f"--mmm-{name}", metavar=metavar, help=text)
     for name, text in FLAGS.items():
         group.addoption(f"--mmm-{name}", action="store_true", help=text)
 
@@ -54,12 +60,12 @@ def _any_of(parsed: Namespace, *names: str) -> bool:
 
 
 def asks_for_a_gate(parsed: Namespace) -> bool:
-    return _any_of(parsed, "trace", "gate", "baseline", "update_baseline")
+    return _any_of(parsed, "trace", "gate", "baseline", "update_baseline", "accept")
 
 
 def any_given(parsed: Namespace) -> bool:
     """--mmm-optional, --mmm-partial and --mmm-off don't count: they ask for nothing."""
-    return asks_for_a_gate(parsed) or _any_of(parsed, *PATHS, *REPORTS)
+    return asks_for_a_gate(parsed) or _any_of(parsed, *PATHS, *REPORTS, *TEXTS)
 
 
 def is_off(parsed: Namespace) -> bool:

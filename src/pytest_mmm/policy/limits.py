@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta, Struct
 
@@ -30,3 +30,21 @@ class Limits(Table, frozen=True):
     """The fields that `[tool.mmm.channels.NAME]` may set."""
     PATHS: ClassVar[tuple[str, ...]] = ()
     """The fields that are paths, relative to the policy's file."""
+    FLOORS: ClassVar[tuple[str, ...]] = ()
+    """The limits that are looser when they are lower, besides those named min_*."""
+    CEILINGS: ClassVar[tuple[str, ...]] = ()
+    """Those that are looser when they are higher, besides those named max_* or *tolerance."""
+
+    @classmethod
+    def is_looser(cls, key: str, old: Any, new: Any) -> bool | None:
+        """None where that can't be told."""
+        if key.endswith("_range"):
+            return bool(new[0] < old[0] or new[1] > old[1])
+        is_floor = key.startswith("min_") or key in cls.FLOORS
+        if not (
+            is_floor or key in cls.CEILINGS or key.startswith("max_") or key.endswith("tolerance")
+        ):
+            return None
+        if old is None or new is None:
+            return new is None
+        return bool(new < old if is_floor else new > old)

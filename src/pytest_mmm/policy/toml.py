@@ -16,10 +16,14 @@ _SPELLINGS = ("mmm", "pytest-mmm", "pytest_mmm")
 
 def read_table(path: Path) -> dict[str, Any] | None:
     """The policy in a TOML file, as yet unchecked, or None where it has none."""
+    return table_of(read_text(path, MAX_MEGABYTES, PolicyError), path)
+
+
+def table_of(text: str, path: Path) -> dict[str, Any] | None:
     import tomllib
 
     try:
-        document = tomllib.loads(read_text(path, MAX_MEGABYTES, PolicyError))
+        document = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as fault:
         raise PolicyError(f"{path} is not valid TOML: {fault}.", "Correct the file.") from None
     if path.name != PYPROJECT and "tool" not in document:

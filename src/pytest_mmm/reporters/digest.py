@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pytest_mmm.findings import WORST_FIRST, Finding, Status, worst
-from pytest_mmm.results import GateResult, TraceResult
-from pytest_mmm.text import count, listing
+from pytest_mmm.results import GateResult, Move, TraceResult
+from pytest_mmm.text import count, listing, number, percent
 from pytest_mmm.views import Columns
 
 _UNPRINTABLE = re.compile(
@@ -24,12 +24,16 @@ def printable(text: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """The first cell of each row is a user's name, and the last a status."""
+    """The first cell of each row is a user's name. A last column "verdict" holds statuses."""
 
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     omitted: int = 0
+
+    @property
+    def has_verdicts(self) -> bool:
+        return self.header[-1] == "verdict"
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Item:
     message: str
     remedy: str
     waiver: str | None
+    """Or the reason for which it is known."""
     traceback: str | None
 
 
@@ -70,6 +75,74 @@ def remarks(trace: TraceResult, result: GateResult) -> list[str]:
     return lines + [note for view in trace.views.values() for note in view.notes]
 
 
+def known(trace: TraceResult) -> list[str]:
+    """A line for each reason for which findings were accepted."""
+    by_reason: dict[str, dict[str, dict[str, None]]] = {}
+    for finding in trace.findings:
+        if finding.status == "known":
+            subjects = by_reason.setdefault(finding.acceptance or "", {}).setdefault(
+                finding.group, {}
+            )
+            subjects[finding.subject or finding.check.partition(".")[2]] = None
+    return [
+        f"Known: {'; '.join(f'{g} [{listing(list(s), most=8)}]' for g, s in groups.items())}. "
+        f"Reason: {reason}"
+        for reason, groups in by_reason.items()
+    ]
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """One file's part of what a change accepts."""
+
+    file: str
+    notes: Sequence[str]
+    table: Table | None
+
+
+def _moves(moves: Sequence[Move], most: int) -> Table | None:
+    if not moves:
+        return None
+    measure = Counter(move.measure for move in moves).most_common(1)[0][0]
+    rows = [
+        [
+            move.channel if move.measure == measure else f"{move.channel} ({move.measure})",
+            number(move.old),
+            number(move.new),
+            percent(move.change, signed=True),
+            number(move.change_in_sds, digits=2),
+        ]
+        for move in moves[:most]
+    ]
+    header = ["channel", f"old {measure}", f"new {measure}", "change", "in sds"]
+    return Table("", header, rows, len(moves) - len(rows))
+
+
+def accepts(result: GateResult, most: int) -> tuple[str, list[Accepted]]:
+    """A heading, and what stands under it. Files that didn't change share a line."""
+    if not result.accepts:
+        return "", []
+    since = result.accepts[0].since
+    title = f"What this change accepts, since {since}" if since else "What the update accepts"
+    found = [
+        Accepted(one.file, one.notes, _moves(one.moves, most))
+        for one in result.accepts
+        if one.notes or one.moves
+    ]
+    if same := [one.file for one in result.accepts if not (one.notes or one.moves)]:
+        found.append(Accepted(listing(same), ["Unchanged."], None))
+    return title, found
+
+
+def next_step(result: GateResult) -> str | None:
+    if not result.can_be_accepted:
+        return None
+    return (
+        'To keep this model as it is, run once with --mmm-accept="your reason" and --mmm-baseline. '
+        "Then only new or worse findings block."
+    )
+
+
 def caveats(result: GateResult) -> list[str]:
     views = (view for trace in result.traces for view in trace.views.values())
     return list(dict.fromkeys(view.caveat for view in views if view.caveat))
@@ -80,7 +153,13 @@ def items(findings: Iterable[Finding], statuses: Sequence[str]) -> list[Item]:
     for finding in sorted(findings, key=lambda f: WORST_FIRST.index(f.status)):
         if finding.status in statuses:
             same.setdefault(
-                (finding.status, finding.message, finding.remedy, finding.waiver), []
+                (
+                    finding.status,
+                    finding.message,
+                    finding.remedy,
+                    finding.waiver or finding.acceptance,
+                ),
+                [],
             ).append(finding)
     merged = []
     for (status, message, remedy, waiver), group in same.items():

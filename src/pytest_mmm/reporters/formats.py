@@ -6,6 +6,7 @@ import csv
 import io
 import itertools
 import json
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
@@ -13,7 +14,7 @@ from pytest_mmm.errors import PolicyError, quietly
 from pytest_mmm.findings import plain
 from pytest_mmm.reporters import digest, markdown, terminal
 from pytest_mmm.results import UNREADABLE, GateResult, Outcome
-from pytest_mmm.text import suggest
+from pytest_mmm.text import number, suggest
 from pytest_mmm.views import View
 
 COLUMNS = (
@@ -29,6 +30,7 @@ COLUMNS = (
     "waiver",
     "caveat",
     "key",
+    "acceptance",
 )
 MAX_PROPERTIES = 400
 
@@ -45,8 +47,23 @@ def _cell(value: object) -> object:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
+def _accepted_rows(result: GateResult) -> Iterator[dict[str, Any]]:
+    for one in result.accepts:
+        shared = {"phase": "run", "check": "accepts", "status": "known"}
+        yield from (shared | {"message": f"{one.file}: {note}"} for note in one.notes)
+        for move in one.moves:
+            message = (
+                f"{one.file}: {move.measure} went from {number(move.old)} to {number(move.new)}."
+            )
+            yield shared | {
+                "subject": move.channel,
+                "value": plain(move.change),
+                "message": message,
+            }
+
+
 def to_csv(result: GateResult) -> str:
-    rows: list[dict[str, Any]] = []
+    rows = list(_accepted_rows(result))
     for trace in result.traces:
         for finding in trace.findings:
             view = (
@@ -72,6 +89,7 @@ def junit_properties(outcome: Outcome, view: View) -> list[tuple[str, Any]]:
     found += [
         (f"mmm.waived.{f.check}[{f.subject or ''}]", f.waiver) for f in outcome.findings if f.waiver
     ]
+    found += [(f"mmm.known.{f.key}", f.acceptance) for f in outcome.findings if f.acceptance]
     return [(digest.printable(name), value) for name, value in found if value is not None]
 
 

@@ -41,6 +41,7 @@ def render(result: GateResult) -> str:
             "What blocks": BLOCKING,
             "Waived": ["waived"],
             "Warnings": ["warn"],
+            "Known": ["known"],
             "Passed and skipped": ["pass", "skipped"],
         }
         found = {
@@ -68,4 +69,10 @@ def render(result: GateResult) -> str:
     template = environment.from_string(
         files(__package__).joinpath("report.html").read_text("utf-8")
     )
-    return template.render(result=result, traces=traces, digest=digest, uri=_uri)
+    return template.render(
+        result=result,
+        accepts=digest.accepts(result, most // 4),
+        traces=traces,
+        digest=digest,
+        uri=_uri,
+    )

@@ -19,6 +19,7 @@ ICONS = {
     "unavailable": "❌",
     "warn": "⚠️",
     "waived": "☑️",
+    "known": "📌",
     "pass": "✅",
     "skipped": "⏭️",
 }
@@ -55,22 +56,40 @@ def _items(trace: TraceResult, title: str, statuses: tuple[str, ...]) -> Iterato
         yield f"- … and {len(found) - len(shown):,} more, in the CSV and JSON reports"
 
 
+def _table(table: digest.Table) -> Iterator[str]:
+    yield f"\n| {' | '.join(map(escape, table.header))} |"
+    yield f"|:--|{'--:|' * (len(table.header) - 2)}{':--' if table.has_verdicts else '--:'}|"
+    for row in table.rows:
+        cells = [escape(cell[:200]) for cell in row]
+        if table.has_verdicts:
+            cells[-1] = f"{ICONS[row[-1]]} {row[-1]}"
+        yield f"| {' | '.join(cells)} |"
+    if table.omitted:
+        yield f"\n… and {count(table.omitted, 'more channel')}"
+
+
+def _accepts(result: GateResult) -> Iterator[str]:
+    title, found = digest.accepts(result, MAX_ROWS)
+    if found:
+        yield f"\n### {escape(title)}"
+    for one in found:
+        yield f"\n**{escape(one.file)}**\n"
+        yield from (f"- {escape(note)}" for note in one.notes)
+        if one.table:
+            yield from _table(one.table)
+
+
 def _trace(trace: TraceResult, result: GateResult) -> Iterator[str]:
     short = " (incomplete)" if trace.verdict == "INCOMPLETE" else ""
     yield f"\n### {ICONS['pass' if trace.passed else 'fail']} {escape(trace.name)}{short}\n"
     yield f"Fit: {escape(digest.description(trace))}"
     yield from _items(trace, "What blocks", BLOCKING)
     yield from _items(trace, "Waived", ("waived",))
+    for line in digest.known(trace)[:MAX_ITEMS]:
+        yield f"\n{ICONS['known']} {escape(line)}"
     for table in digest.tables(trace, MAX_ROWS):
-        yield f"\n**{escape(table.title)}**\n"
-        yield f"| {' | '.join(map(escape, table.header))} |"
-        yield f"|:--|{'--:|' * (len(table.header) - 2)}:--|"
-        for *cells, status in table.rows:
-            yield (
-                f"| {' | '.join(escape(cell[:200]) for cell in cells)} | {ICONS[status]} {status} |"
-            )
-        if table.omitted:
-            yield f"\n… and {count(table.omitted, 'more channel')}"
+        yield f"\n**{escape(table.title)}**"
+        yield from _table(table)
     yield from _items(trace, "Warnings", ("warn",))
     yield ""
     yield from (
@@ -96,8 +115,11 @@ def render(result: GateResult) -> str:
     ]
     lines += [f"- ❌ {escape(text)}" for text in result.problems[:MAX_ITEMS]]
     lines += [f"- ⚠️ {escape(text)}" for text in result.notices[:MAX_ITEMS]]
+    lines += _accepts(result)
     for trace in digest.blocked_first(result):
         lines += _trace(trace, result)
+    if step := digest.next_step(result):
+        lines.append(f"\n{escape(step)}")
     ending = (
         f"\n\n<sub>{escape(' '.join(digest.caveats(result)))}</sub>\n"
         if digest.caveats(result)

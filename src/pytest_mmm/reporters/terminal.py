@@ -72,9 +72,11 @@ def _table(table: Table, width: int) -> Iterator[str]:
     rows = [table.header, *([name(row[0]), *row[1:]] for row in table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     yield from _wrapped(table.title, width, "  ")
-    for first, *numbers, status in rows:
-        cells = (cell.rjust(size) for cell, size in zip(numbers, widths[1:], strict=False))
-        yield "  ".join(["  ", first.ljust(widths[0]), *cells, status])
+    for first, *others in rows:
+        cells = [cell.rjust(size) for cell, size in zip(others, widths[1:], strict=True)]
+        if table.has_verdicts:
+            cells[-1] = others[-1]
+        yield "  ".join(["  ", first.ljust(widths[0]), *cells])
     if table.omitted:
         yield f"    ... and {count(table.omitted, 'more channel')}"
 
@@ -90,6 +92,8 @@ def _trace(trace: TraceResult, result: GateResult, width: int, brief: bool) -> I
         too_long = any(table.omitted for table in digest.tables(trace, WHOLE_TABLE))
         for table in digest.tables(trace, MAX_ROWS if too_long else WHOLE_TABLE):
             yield from _table(table, width)
+    for line in digest.known(trace)[:MAX_ITEMS]:
+        yield from _wrapped(line, width, "  ")
     yield from _items(digest.items(trace.findings, ["waived"]), width, "  ", MAX_ROWS)
     yield from _items(
         digest.items(trace.findings, ["warn"]), width, "  ", 1 if brief else MAX_ITEMS // 2
@@ -104,12 +108,28 @@ def _trace(trace: TraceResult, result: GateResult, width: int, brief: bool) -> I
         )
 
 
+def _accepts(result: GateResult, width: int) -> Iterator[str]:
+    title, found = digest.accepts(result, WHOLE_TABLE)
+    yield from _wrapped(title, width)
+    for one in found:
+        yield from _wrapped(f"{one.file}:", width, "  ")
+        for note in one.notes:
+            yield from _wrapped(note, width, "    ")
+        if one.table:
+            yield from _table(one.table, width)
+
+
 def summary(result: GateResult, width: int = 100) -> list[str]:
-    lines = _wrapped(f"Policy: {result.policy}", width)
+    lines = [*_accepts(result, width), *_wrapped(f"Policy: {result.policy}", width)]
     for index, trace in enumerate(digest.blocked_first(result)):
         lines += _trace(trace, result, width, brief=index >= MAX_TRACES)
-    for text in (*digest.caveats(result), *result.notices, *result.problems):
-        lines += _wrapped(text, width, hanging="")
+    for text in (
+        *digest.caveats(result),
+        *result.notices,
+        *result.problems,
+        digest.next_step(result),
+    ):
+        lines += _wrapped(text or "", width, hanging="")
     return [*lines, f"MMM gate {result.verdict}: {digest.headline(result)}"]
 
 

@@ -8,6 +8,7 @@ from pytest_mmm.groups.design.checks import CHECKS
 from pytest_mmm.groups.design.limits import DesignLimits
 from pytest_mmm.groups.design.report import DesignReport, measure
 from pytest_mmm.groups.design.view import view
+from pytest_mmm.groups.standing import by_distance
 from pytest_mmm.hooks import hookimpl
 
 GROUP = Group(
@@ -19,6 +20,7 @@ GROUP = Group(
     measure=lambda context: measure(context.trace, context.limits),
     view=view,
     phase="raw_input_screening",
+    standing=lambda _, finding: by_distance(finding, is_sampled=False),
 )
 
 

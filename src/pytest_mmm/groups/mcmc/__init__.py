@@ -20,6 +20,7 @@ GROUP = Group(
     view=view,
     pictures=pictures,
     phase="sampler_diagnostics",
+    standing=None,
 )
 
 

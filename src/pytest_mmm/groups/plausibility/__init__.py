@@ -7,6 +7,7 @@ from pytest_mmm.groups.base import Group
 from pytest_mmm.groups.plausibility.checks import CHECKS
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
 from pytest_mmm.groups.plausibility.report import RoiReport, measure
+from pytest_mmm.groups.plausibility.standing import standing
 from pytest_mmm.groups.plausibility.view import view
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.model.contributions import share_the_read
@@ -21,6 +22,7 @@ GROUP = Group(
     view=view,
     phase="business_plausibility",
     read_ahead=share_the_read,
+    standing=standing,
 )
 
 

@@ -124,7 +124,7 @@ def experiment(context: PlausibilityContext) -> Iterator[Finding]:
         dates = f"{test.start or ''}..{test.end or ''}" if test.start or test.end else None
         yield replace(finding, case=dates)
     try:
-        stored = plausibility.stored_lift_tests(context.trace)
+        stored = context.trace.lift_tests
     except EvidenceError as error:
         yield Finding("unavailable", error.cause, error.remedy, case="stored")
         return

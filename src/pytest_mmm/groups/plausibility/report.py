@@ -14,7 +14,6 @@ from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
 from pytest_mmm.model.contributions import contributions
 from pytest_mmm.model.returns import channel_return, roi_draws, why_no_roi
 from pytest_mmm.model.trace import Trace
-from pytest_mmm.model.values import LiftTest
 from pytest_mmm.model.windows import WHOLE, Window
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.estimates import INTERVAL
@@ -96,13 +95,9 @@ def _row(trace: Trace, limits: PlausibilityLimits, channel: str, window: Window)
     )
 
 
-def stored_lift_tests(trace: Trace) -> list[LiftTest]:
-    return trace.memo.get("lift tests", trace.layout.find_lift_tests)
-
-
 def _calibrated(trace: Trace) -> set[str]:
     with suppress(EvidenceError):  # plausibility.experiment says what is wrong with them.
-        return {test.channel for test in stored_lift_tests(trace)}
+        return {test.channel for test in trace.lift_tests}
     return set()
 
 

@@ -24,6 +24,7 @@ GROUP = Group(
     phase="baseline_comparison",
     read_ahead=share_the_read,
     record=record,
+    standing=None,
 )
 
 

@@ -9,52 +9,90 @@ from functools import partial
 
 import numpy as np
 
+from pytest_mmm.baseline.overlap import ACCEPT
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.findings import Finding
+from pytest_mmm.findings import WORST_FIRST, Finding
 from pytest_mmm.groups.base import Check, verdict
 from pytest_mmm.groups.predictive.scoring import scored
 from pytest_mmm.groups.regression.comparison import (
     RegressionContext,
-    accepted,
+    comparable,
+    current,
     robustness_by_channel,
 )
 from pytest_mmm.groups.regression.evidence import evidence
 from pytest_mmm.groups.regression.limits import RegressionLimits
-from pytest_mmm.groups.regression.overlap import ACCEPT
-from pytest_mmm.groups.regression.report import ChannelChange, factors
-from pytest_mmm.text import listing, number, percent
+from pytest_mmm.groups.regression.moves import ChannelChange
+from pytest_mmm.groups.robustness.borderline import excusing_share
+from pytest_mmm.text import count, listing, number, percent
+
+Judge = Callable[[ChannelChange, RegressionLimits], Finding]
+# The summary lists them all.
+MAX_CAUSES = 4
 
 
-def _each_channel(
-    judge: Callable[[ChannelChange, RegressionLimits], Finding], context: RegressionContext
-) -> Iterator[Finding]:
-    report = context.report
-    if not report.channels:
-        raise EvidenceError("The fits share no channel.", ACCEPT)
+def _with_causes(finding: Finding, context: RegressionContext) -> Finding:
+    if finding.status != "fail":
+        return finding
+    causes = context.report.causes
+    others = (
+        [f"The summary has {count(n, 'more change')}."] if (n := len(causes[MAX_CAUSES:])) else []
+    )
+    return replace(finding, message=" ".join([finding.message, *causes[:MAX_CAUSES], *others]))
+
+
+def _worst_geo(judge: Judge, context: RegressionContext, channel: str) -> Finding:
+    rows = [row for row in context.report.by_geo if row.channel == channel]
+    if not rows:
+        if channel not in current(context).by_geo:
+            cause = "per_geo is set, and this fit has no effect of this channel for each geo."
+            return Finding("unavailable", cause, "Remove per_geo, or declare an effect by geo.")
+        cause = "per_geo is set, and the baseline has no such effect for any of this fit's geos."
+        return Finding("unavailable", cause, "Update the baseline from the accepted fit.")
+    judged = [(judge(row, context.limits_for(channel)), row.geo) for row in rows]
+    judged.sort(key=lambda pair: (WORST_FIRST.index(pair[0].status), -abs(pair[0].value or 0)))
+    (finding, geo), blocked = judged[0], [name for one, name in judged if one.blocks]
+    tally = (
+        f"Blocked in {len(blocked)} of {len(rows)} geos: {listing(blocked)}. " if blocked else ""
+    )
+    return replace(finding, message=f"{tally}Worst geo, {geo}: {finding.message}")
+
+
+def _each_channel(judge: Judge, context: RegressionContext) -> Iterator[Finding]:
+    report = comparable(context)
+    # A national fit in a fleet has no geos to compare.
+    has_geos = context.accepted.geos or any(
+        own.by_geo for own in (context.accepted, current(context))
+    )
     for row in report.channels:
+        if row.has_left_the_window:
+            message = "All of its spend was in periods that this fit has dropped."
+            yield Finding("skipped", message, subject=row.channel)
+            continue
         if row.measure is None:
             message = "The fits have no ROI, contribution or effect in common for this channel."
-            yield Finding("unavailable", message, f"Save both fits whole. {ACCEPT}", row.channel)
+            finding = Finding("unavailable", message, f"Save both fits whole. {ACCEPT}")
         else:
             finding = judge(row, context.limits_for(row.channel))
-            causes = factors(report.spend_factor, report.target_factor) if finding.blocks else []
-            yield replace(
-                finding, message=" ".join([finding.message, *causes]), subject=row.channel
-            )
+        yield replace(_with_causes(finding, context), subject=row.channel)
+        if context.limits.per_geo and has_geos:
+            finding = _with_causes(_worst_geo(judge, context, row.channel), context)
+            yield replace(finding, subject=row.channel, case="geos")
 
 
 def _effect(row: ChannelChange, limits: RegressionLimits) -> Finding:
+    chance = "noise and the refresh explain" if row.refreshed_share else "Monte Carlo noise"
     finding = verdict(
         limits.moved(row.change) and row.exceeds_noise,
         f"Its {row.measure} went from {number(row.old)} to {number(row.new)}: "
-        f"{percent(row.change, limits.tolerance, signed=True)} "
-        f"(limit {percent(limits.tolerance, limits.tolerance)}; Monte Carlo noise "
-        f"±{percent(row.noise)}).",
+        f"{percent(row.change, limits.tolerance, signed=True)}, or "
+        f"{number(abs(row.change_in_sds), digits=2)} posterior sds "
+        f"(limit {percent(limits.tolerance, limits.tolerance)}; {chance} ±{percent(row.noise)}).",
         f"Find what in the change moved it. {ACCEPT}",
         row.change,
         limits.tolerance,
     )
-    if finding.blocks or not limits.moved(row.noise):
+    if finding.blocks or not limits.moved(row.monte_carlo_noise):
         return finding
     return replace(
         finding,
@@ -77,11 +115,12 @@ def _uncertainty(row: ChannelChange, limits: RegressionLimits) -> Finding:
     )
     if finding.blocks or not limits.widened(row.widening):
         return finding
-    return replace(
-        finding,
-        status="warn",
-        remedy="Monte Carlo noise could explain this. Keep more draws in both fits.",
+    remedy = (
+        "Noise and the refresh could explain this. See whether the next refresh keeps it."
+        if row.refreshed_share
+        else "Monte Carlo noise could explain this. Keep more draws in both fits."
     )
+    return replace(finding, status="warn", remedy=remedy)
 
 
 def channels(context: RegressionContext) -> Iterator[Finding]:
@@ -96,16 +135,16 @@ def channels(context: RegressionContext) -> Iterator[Finding]:
 
 
 def predictive(context: RegressionContext) -> Iterator[Finding]:
-    report = context.report
+    report = comparable(context)
     # Predictions that are there but broken are not the missing evidence that skips this check.
-    if accepted(context).crps_by_period and not np.isfinite(scored(context.trace).crps).all():
+    if context.accepted.by_period.crps and not np.isfinite(scored(context.trace).crps).all():
         cause = "Some observations or their predictions are NaN or infinite, so CRPS is unknown."
         raise EvidenceError(cause, "Sample the predictions again, or leave those rows out of both.")
     old, new, limits = report.old_crps, report.new_crps, context.limits
     if old is None or new is None:
         raise MissingEvidence("The fits don't both have predictions of the same observations.")
     change = new / old - 1 if old else math.inf if new else 0.0
-    yield verdict(
+    finding = verdict(
         limits.worsened(change),
         f"CRPS on the shared observations went from {number(old)} to {number(new)}: "
         f"{percent(change, limits.score_tolerance, signed=True)} (limit "
@@ -114,37 +153,36 @@ def predictive(context: RegressionContext) -> Iterator[Finding]:
         change,
         limits.score_tolerance,
     )
+    yield _with_causes(finding, context)
+
+
+def _verdict(context: RegressionContext, row: ChannelChange, blocked: list[str]) -> Finding:
+    old = context.accepted.channels[row.channel]
+    if not (blocked and (old.passed_robustness or old.excused_by_refresh is not None)):
+        return Finding("pass", "Its robustness verdict is no worse than the baseline's.")
+    was = "passed robustness" if old.passed_robustness else "was at a limit of robustness"
+    message = f"It {was} in the baseline, and now breaches {listing(blocked)}."
+    if excusing_share(context, row.channel) is not None:
+        return Finding("warn", message, "Chance explains that much: it sits at a limit.")
+    if not row.evidence_changed:
+        remedy = (
+            "Its prior and posterior moved only by Monte Carlo noise, so see if the limit changed."
+        )
+        return Finding("warn", message, remedy)
+    return Finding("fail", message, "See those findings, and cure, waive or accept them.")
 
 
 def verdicts(context: RegressionContext) -> Iterator[Finding]:
-    report, old = context.report, accepted(context)
-    if not report.channels:
+    if not (rows := context.report.channels):
         raise EvidenceError("The fits share no channel.", ACCEPT)
-    now = robustness_by_channel(context, context.trace)
-    for row in report.channels:
+    now = robustness_by_channel(context)
+    for row in rows:
         blocked = [f.check for f in (*now.get(row.channel, ()), *now.get(None, ())) if f.blocks]
-        if not (blocked and old.channels[row.channel].passed_robustness):
-            yield Finding(
-                "pass",
-                "Its robustness verdict is no worse than the baseline's.",
-                subject=row.channel,
-            )
-            continue
-        message = f"It passed robustness in the baseline, and is now blocked by {listing(blocked)}."
-        if row.evidence_changed:
-            yield Finding(
-                "fail", message, "See those findings, and cure or waive them.", row.channel
-            )
-        else:
-            remedy = (
-                "Its prior and posterior moved only by Monte Carlo noise: it sits at a limit, or "
-                "the limit changed."
-            )
-            yield Finding("warn", message, remedy, row.channel)
+        yield replace(_verdict(context, row, blocked), subject=row.channel)
 
 
 CHECKS = (
-    Check("regression.effect", partial(_each_channel, _effect), reads=("tolerance",)),
+    Check("regression.effect", partial(_each_channel, _effect), reads=("tolerance", "per_geo")),
     Check("regression.uncertainty", partial(_each_channel, _uncertainty), reads=("max_widening",)),
     Check("regression.channels", channels),
     Check("regression.predictive", predictive, optional=True, reads=("score_tolerance",)),

@@ -5,25 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
+from msgspec import structs
+
+from pytest_mmm.baseline.overlap import ACCEPT
+from pytest_mmm.baseline.snapshot import Snapshot
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context
-from pytest_mmm.groups.regression import baseline, snapshot
-from pytest_mmm.groups.regression.baseline import Snapshot
+from pytest_mmm.groups.regression import snapshot
 from pytest_mmm.groups.regression.limits import RegressionLimits
-from pytest_mmm.groups.regression.report import RegressionReport, compare
+from pytest_mmm.groups.regression.report import RegressionReport, compare, shared_periods
+from pytest_mmm.groups.robustness.borderline import VERDICTS, excusing_share
 from pytest_mmm.model import returns
-from pytest_mmm.model.trace import Trace, load_trace
+from pytest_mmm.model.trace import Trace
 from pytest_mmm.text import listing
 
 RegressionContext = Context[RegressionLimits, RegressionReport]
 
 
-def robustness_by_channel(
-    context: RegressionContext, trace: Trace
-) -> dict[str | None, list[Finding]]:
+def robustness_by_channel(context: RegressionContext) -> dict[str | None, list[Finding]]:
     by_channel: dict[str | None, list[Finding]] = {}
-    for finding in context.judge(trace, "robustness"):
+    for finding in context.judge(context.trace, "robustness"):
         by_channel.setdefault(finding.subject, []).append(finding)
     return by_channel
 
@@ -38,55 +40,56 @@ def gaps_in_spend(trace: Trace) -> Iterator[tuple[str, EvidenceError]]:
                 yield str(channel), gap
 
 
-def _snapshot(context: RegressionContext, trace: Trace, like: Snapshot | None = None) -> Snapshot:
-    context.require_prerequisites(trace)
-    verdicts = robustness_by_channel(context, trace).items()
-    passed = [c for c, found in verdicts if c and all(f.status == "pass" for f in found)]
-    return snapshot.take(trace, passed, like)
-
-
-def _of_accepted_fit(context: RegressionContext, fit: object) -> Snapshot:
-    own = context.trace
-    with load_trace(fit, own.policy, data=own.data_source) as trace:
-        # The prior that is given is this fit's. It stands in only where the accepted one has none.
-        prior = None if trace.layout.own_prior.data_vars else own.prior_source
-        if isinstance(fit, Trace) and fit.prior_source is not None:
-            prior = fit.prior_source
-        with trace.with_prior(prior) as judged:
-            return _snapshot(context, judged)
-
-
-def accepted(context: RegressionContext) -> Snapshot:
-    if (source := context.baseline) is None:
-        remedy = (
-            "Write one with --mmm-baseline=baseline.json --mmm-update-baseline, and then pass "
-            "--mmm-baseline."
-        )
-        raise EvidenceError("No baseline was given.", remedy)
-    if (path := source.path) is not None:
-        return context.memo.get("accepted", lambda: baseline.read(path))
-    return context.memo.get("accepted", lambda: _of_accepted_fit(context, source.fit))
+def _snapshot(context: RegressionContext, like: Snapshot | None = None) -> Snapshot:
+    context.require_prerequisites(context.trace)
+    passed = [
+        channel
+        for channel, found in robustness_by_channel(context).items()
+        if channel and all(f.status == "pass" for f in found if f.check in VERDICTS)
+    ]
+    per_geo = like is None or context.limits.per_geo
+    return snapshot.take(context.trace, passed, like, per_geo=per_geo)
 
 
 def current(context: RegressionContext) -> Snapshot:
-    return context.memo.get("current", lambda: _snapshot(context, context.trace, accepted(context)))
+    return context.memo.get("current", lambda: _snapshot(context, context.accepted))
 
 
 def measure(context: RegressionContext) -> RegressionReport:
     try:
-        return compare(accepted(context), current(context))
+        return compare(context.accepted, current(context))
     except MissingEvidence as error:
         # Optional checks are skipped for what is missing, but not for want of the whole comparison.
         raise EvidenceError(error.cause, error.remedy) from None
 
 
-def record(context: RegressionContext) -> str:
-    taken = _snapshot(context, context.trace)
-    for _, gap in gaps_in_spend(context.trace):
+def comparable(context: RegressionContext) -> RegressionReport:
+    """The report, where the fits have periods and channels in common."""
+    report = context.report
+    if fault := shared_periods(context.accepted, current(context)).fault:
+        raise fault
+    if not report.channels:
+        raise EvidenceError("The fits share no channel.", ACCEPT)
+    return report
+
+
+def _require_worth_keeping(trace: Trace, taken: Snapshot) -> None:
+    for _, gap in gaps_in_spend(trace):
         raise gap
     if bare := [
         name for name, c in taken.channels.items() if not (c.roi or c.contribution or c.effect)
     ]:
         cause = f"There is no ROI, contribution or effect to keep for {listing(bare)}."
         raise EvidenceError(cause, "Check channels and effect in [tool.mmm.model].")
-    return baseline.dumps(taken)
+
+
+def record(context: RegressionContext) -> Snapshot:
+    taken = _snapshot(context)
+    if context.baseline is None:  # It is the accepted fit's, to compare with.
+        return taken
+    _require_worth_keeping(context.trace, taken)
+    for name, channel in taken.channels.items():
+        if not (channel.passed_robustness or context.baseline.accept):
+            share = excusing_share(context, name)
+            taken.channels[name] = structs.replace(channel, excused_by_refresh=share)
+    return taken

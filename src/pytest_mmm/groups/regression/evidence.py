@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from pytest_mmm.baseline.overlap import ACCEPT
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.regression.comparison import (
     RegressionContext,
-    accepted,
+    comparable,
     current,
     gaps_in_spend,
 )
-from pytest_mmm.groups.regression.overlap import ACCEPT
-from pytest_mmm.groups.regression.report import ChannelChange
+from pytest_mmm.groups.regression.moves import ChannelChange
 from pytest_mmm.model.returns import why_no_roi
 from pytest_mmm.text import count, percent, sentence
 
@@ -25,7 +25,7 @@ def _lost_measure(context: RegressionContext, row: ChannelChange) -> Finding:
         return Finding(
             "unavailable", f"{message}. {why.cause}", f"{why.remedy} {ACCEPT}", row.channel
         )
-    return Finding("unavailable", f"{message} on the shared periods.", ACCEPT, row.channel)
+    return Finding("unavailable", f"{message}.", ACCEPT, row.channel)
 
 
 def _unseen_changes(context: RegressionContext, row: ChannelChange) -> Iterator[Finding]:
@@ -50,7 +50,7 @@ def _unseen_changes(context: RegressionContext, row: ChannelChange) -> Iterator[
 
 
 def _shortfalls(context: RegressionContext) -> Iterator[Finding]:
-    report, gaps = context.report, dict(gaps_in_spend(context.trace))
+    report, gaps = comparable(context), dict(gaps_in_spend(context.trace))
     shared, periods = report.shared_periods or 0, report.baseline_periods
     if shared < MIN_SHARED_PERIODS * periods:
         yield Finding(
@@ -62,7 +62,7 @@ def _shortfalls(context: RegressionContext) -> Iterator[Finding]:
             threshold=MIN_SHARED_PERIODS,
             case="periods",
         )
-    if accepted(context).crps_by_period and not current(context).crps_by_period:
+    if context.accepted.by_period.crps and not current(context).by_period.crps:
         message = "The baseline has predictions, and this fit has none that can be scored."
         remedy = f"{sentence(context.trace.layout.advice.predictive)} {ACCEPT}"
         yield Finding("unavailable", message, remedy, case="predictions")

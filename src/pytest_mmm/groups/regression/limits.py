@@ -13,6 +13,7 @@ class RegressionLimits(Limits, frozen=True):
     tolerance: NonNegative = 0.10
     max_widening: NonNegative = 0.5
     score_tolerance: NonNegative = 0.10
+    per_geo: bool = False
 
     def moved(self, change: float) -> bool:
         return not abs(change) <= self.tolerance

@@ -1,50 +1,36 @@
-"""Did the answers move between two snapshots, and by more than the samplers' noise?"""
+"""Did the answers move between two snapshots, and by more than chance explains?"""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
-from statistics import NormalDist
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pytest_mmm.baseline import changes, overlap
+from pytest_mmm.baseline.overlap import Overlap
+from pytest_mmm.baseline.refresh import refreshed_share
+from pytest_mmm.baseline.snapshot import Snapshot
 from pytest_mmm.findings import Record
-from pytest_mmm.groups.regression import overlap
-from pytest_mmm.groups.regression.baseline import ChannelSnapshot, Snapshot
+from pytest_mmm.groups.regression import moves
+from pytest_mmm.groups.regression.moves import Chance, ChannelChange
 from pytest_mmm.numerics import Array
-from pytest_mmm.numerics.estimates import Estimate
-from pytest_mmm.text import listing, number
+from pytest_mmm.numerics.estimates import Estimate, share_of
 
-# The chance, for each check and over all channels, that noise alone exceeds what we allow it.
-# Three checks share the 1% of reseeds that may be blocked, with room for noisy error estimates.
-FALSE_ALARMS = 0.001
-
-
-@dataclass(frozen=True)
-class ChannelChange(Record):
-    """Changes and noise are shares of the old value."""
-
-    channel: str
-    measure: str | None = None
-    old: float = math.nan
-    old_low: float = math.nan
-    old_high: float = math.nan
-    new: float = math.nan
-    new_low: float = math.nan
-    new_high: float = math.nan
-    change: float = math.nan
-    noise: float = math.nan
-    widening: float = math.nan
-    widening_beyond_noise: float = math.nan
-    exceeds_noise: bool = False
-    evidence_changed: bool = True
-    lost_measure: str | None = None
-    spend_change: float | None = None
+# With less of a channel's spend than this, the shared periods hold little but carry-over.
+MIN_SHARED_SPEND = 0.25
+# Spend that differs by less than this is the same, but for a late invoice.
+_SAME_SPEND = 0.01
+_UNDESCRIBED = (
+    "The baseline doesn't record the model's priors, controls or curves, so a change in them "
+    "can't be named. It will once it is updated."
+)
 
 
 @dataclass(frozen=True)
 class RegressionReport(Record):
     channels: tuple[ChannelChange, ...]
+    by_geo: tuple[ChannelChange, ...]
     added_channels: tuple[str, ...]
     removed_channels: tuple[str, ...]
     shared_periods: int | None
@@ -56,161 +42,146 @@ class RegressionReport(Record):
     target_change: float | None
     data_changed: bool
     libraries_changed: bool
+    causes: tuple[str, ...]
     notes: tuple[str, ...]
 
 
-def _share(part: float, whole: float) -> float:
-    return part / abs(whole) if whole else math.copysign(math.inf, part) if part else 0.0
+def shared_periods(old: Snapshot, new: Snapshot) -> Overlap:
+    return overlap.find(old.by_period, new.by_period, same_geos=old.geos == new.geos)
 
 
 def _in_window(whole: Estimate, by_period: list[float], window: Array) -> Estimate:
     """The mean is exact. The spread is the whole's, times the window's share of the total."""
     values = np.array(by_period)
-    part = whole.scaled(_share(float(abs(values[window]).sum()), float(abs(values).sum())))
-    shift = float(values[window].sum()) - part.mean
-    return Estimate(
-        part.mean + shift, part.mean_mcse, part.low + shift, part.high + shift, part.width_mcse
-    )
+    part = whole.scaled(share_of(float(abs(values[window]).sum()), float(abs(values).sum())))
+    return part.shifted(float(values[window].sum()) - part.mean)
 
 
 def _measures(
-    channel: ChannelSnapshot, window: Array, is_partial: bool
+    snapshot: Snapshot, name: str, window: Array | None = None
 ) -> dict[str, Estimate | None]:
+    """The best comes first."""
+    channel, series = snapshot.channels[name], snapshot.by_period
     roi, total = channel.roi, channel.contribution
-    if is_partial and total and channel.contribution_by_period:
-        total = _in_window(total, channel.contribution_by_period, window)
-        spend = np.array(channel.spend_by_period)[window].sum() if channel.spend_by_period else 0
+    if window is not None and total and name in series.contribution:
+        total = _in_window(total, series.contribution[name], window)
+        spend = np.array(series.spend[name])[window].sum() if name in series.spend else 0
         roi = total.scaled(1 / float(spend)) if spend > 0 else None
     return {"ROI": roi, "contribution": total, "effect": channel.effect}
 
 
-def _log_widening(old: Estimate, new: Estimate) -> tuple[float, float]:
-    """The logarithm of the ratio of widths, and its Monte Carlo error."""
-    if not (old.width and new.width):
-        return (0.0 if old.width == new.width else math.copysign(700, new.width - old.width)), 0.0
-    ratio = math.log(new.width) - math.log(old.width)
-    return min(ratio, 700), math.hypot(old.width_mcse / old.width, new.width_mcse / new.width)
+def _window(name: str, old: Snapshot, new: Snapshot, shared: Overlap) -> Overlap:
+    """Without the first periods, into which only the fit that starts earlier carries media over."""
+    first = Overlap(shared.old[: shared.run_in], shared.new[: shared.run_in], is_partial=True)
+    revision = first.growth(old.by_period.spend.get(name), new.by_period.spend.get(name))
+    return shared if abs(revision or 0) > _SAME_SPEND else shared.after_run_in()
 
 
-def _differs(old: Estimate | None, new: Estimate | None, z: float) -> bool:
-    if old is None or new is None:
-        return old is not new
-    widening, error = _log_widening(old, new)
-    return (
-        abs(new.mean - old.mean) > z * math.hypot(old.mean_mcse, new.mean_mcse)
-        or abs(widening) > z * error
-    )
+def _is_mostly_elsewhere(name: str, old: Snapshot, new: Snapshot, window: Overlap) -> bool:
+    """Whether nearly all of its spend, or else of its contribution, is outside the window."""
+    for kind in ("spend", "contribution"):
+        then, now = (getattr(fit.by_period, kind).get(name) for fit in (old, new))
+        if pair := window.of(then, now):
+            return bool(
+                max(abs(part).sum() for part in pair) < MIN_SHARED_SPEND * np.abs(then).sum()
+            )
+    return False
 
 
-def _change(
-    name: str, old: Snapshot, new: Snapshot, shared: overlap.Overlap, z: float
-) -> ChannelChange:
-    was, now = old.channels[name], new.channels[name]
-    before, after = (
-        _measures(was, shared.old, shared.is_partial),
-        _measures(now, shared.new, shared.is_partial),
-    )
-    # Totals over different geos, and effects of different names, measure different things.
-    alike = {"contribution": old.geos == new.geos, "effect": was.effect_name == now.effect_name}
-    common = [m for m in before if before[m] and after[m] and alike.get(m, True)]
-    evidence_changed = (
-        old.dof != new.dof
-        or _differs(was.judged_posterior, now.judged_posterior, z)
-        or _differs(was.judged_prior, now.judged_prior, z)
-    )
-    best = next((measure for measure in before if before[measure]), None)
-    lost = best if best and not after[best] else None
-    spend_change = shared.growth(was.spend_by_period, now.spend_by_period)
-    if not common:
-        return ChannelChange(name, evidence_changed=evidence_changed, lost_measure=lost)
-    measure = common[0]
-    first, second = before[measure], after[measure]
-    assert first is not None
-    assert second is not None
-    move, noise = second.mean - first.mean, z * math.hypot(first.mean_mcse, second.mean_mcse)
-    widening, error = _log_widening(first, second)
-    return ChannelChange(
-        name,
-        measure,
-        *(first.mean, first.low, first.high),
-        *(second.mean, second.low, second.high),
-        change=_share(move, first.mean),
-        noise=_share(noise, first.mean),
-        widening=math.expm1(widening),
-        widening_beyond_noise=math.expm1(widening - z * error),
-        exceeds_noise=not abs(move) <= noise,
-        evidence_changed=evidence_changed,
-        lost_measure=lost,
-        spend_change=spend_change,
-    )
+def _has_left_the_window(name: str, old: Snapshot, new: Snapshot, shared: Overlap) -> bool:
+    then, now = old.by_period.spend.get(name), new.by_period.spend.get(name)
+    pair = shared.of(then, now)
+    return bool(shared.is_partial and pair and np.any(then) and not (pair[0].any() or np.any(now)))
 
 
-def _data_changed(old: Snapshot, new: Snapshot) -> bool:
-    """As far as is known: a file that holds no data has no fingerprint."""
-    known = old.data_fingerprint and new.data_fingerprint
-    return bool(known) and old.data_fingerprint != new.data_fingerprint
-
-
-def _notes(old: Snapshot, new: Snapshot, shared: overlap.Overlap) -> list[str]:
-    def versions(snapshot: Snapshot) -> str:
-        return (
-            listing([f"{name} {version}".strip() for name, version in snapshot.libraries.items()])
-            or "none"
-        )
-
-    notes = []
-    if _data_changed(old, new):
-        notes.append("The data differ from the baseline's.")
+def _pairs(
+    name: str, old: Snapshot, new: Snapshot, shared: Overlap
+) -> Iterator[tuple[str, Estimate, Estimate]]:
+    """Each measure that both fits have, the best first."""
+    before, after = _measures(old, name), _measures(new, name)
+    order = list(before)
     if shared.is_partial:
-        counts = (
-            f"{shared.old.size} of the baseline's {len(old.periods)} and of this fit's "
-            f"{len(new.periods)}"
-        )
-        by_period = all(c.contribution_by_period for s in (old, new) for c in s.channels.values())
+        window = _window(name, old, new, shared)
+        if _is_mostly_elsewhere(name, old, new, window):
+            order = ["effect", "ROI"]
+        else:
+            before, after = _measures(old, name, window.old), _measures(new, name, window.new)
+    # Totals over different geos, and effects of different names, measure different things.
+    alike = {
+        "contribution": old.geos == new.geos,
+        "effect": old.channels[name].effect_name == new.channels[name].effect_name,
+    }
+    for measure in order:
+        if (then := before[measure]) and (now := after[measure]) and alike.get(measure, True):
+            yield measure, then, now
+
+
+def _change(name: str, old: Snapshot, new: Snapshot, shared: Overlap, count: int) -> ChannelChange:
+    was, now = old.channels[name], new.channels[name]
+    chance = Chance(count, refreshed_share(old.by_period, new.by_period, shared, name))
+    if _has_left_the_window(name, old, new, shared):
+        return ChannelChange(name, has_left_the_window=True)
+    pair = next(_pairs(name, old, new, shared), None)
+    best = next((measure for measure, held in _measures(old, name).items() if held), None)
+    return replace(
+        moves.between(name, *pair, chance) if pair else ChannelChange(name),
+        evidence_changed=old.dof != new.dof
+        or moves.differs(was.judged_posterior, now.judged_posterior, chance)
+        or moves.differs(was.judged_prior, now.judged_prior, chance),
+        lost_measure=best if best and not _measures(new, name)[best] else None,
+        spend_change=shared.growth(old.by_period.spend.get(name), new.by_period.spend.get(name)),
+    )
+
+
+def _by_geo(old: Snapshot, new: Snapshot, shared: Overlap) -> Iterator[ChannelChange]:
+    count = sum(len(effects.geos) for effects in new.by_geo.values())
+    for name, now in new.by_geo.items():
+        if (was := old.by_geo.get(name)) is None or was.name != now.name:
+            continue
+        chance = Chance(count, refreshed_share(old.by_period, new.by_period, shared, name))
+        for geo in (geo for geo in now.geos if geo in was.geos):
+            yield replace(
+                moves.between(name, now.name, was.geos[geo], now.geos[geo], chance), geo=geo
+            )
+
+
+def _how_compared(old: Snapshot, new: Snapshot, shared: Overlap) -> Iterator[str]:
+    if shared.is_partial:
+        fits = (old, new)
+        is_cut = all(fit.channels.keys() <= fit.by_period.contribution.keys() for fit in fits)
         how = (
             "Compared on the shared periods"
-            if by_period
+            if is_cut
             else "Without contributions by period, effects are compared whole. Shared periods"
         )
-        notes.append(f"{how}: {counts}.")
-    if old.geos != new.geos and old.target_by_period and new.target_by_period:
-        notes.append(f"The geos differ: {listing(sorted(set(old.geos) ^ set(new.geos)))}.")
-    if old.libraries != new.libraries:
-        notes.append(f"The library versions differ: {versions(old)} then, and {versions(new)} now.")
-    return notes
-
-
-def factors(spend: float | None, target: float | None) -> list[str]:
-    return [
-        f"{what} is {number(factor, 1)} times the baseline's in every shared period."
-        for what, factor in (("All spend", spend), ("The target", target))
-        if factor is not None
-    ]
+        then, now = (len(fit.by_period.periods) for fit in fits)
+        yield f"{how}: {shared.old.size} of the baseline's {then} and of this fit's {now}."
 
 
 def compare(old: Snapshot, new: Snapshot) -> RegressionReport:
-    shared = overlap.find(old, new)
+    then, now, shared = old.by_period, new.by_period, shared_periods(old, new)
     names = [name for name in new.channels if name in old.channels]
-    z = NormalDist().inv_cdf(1 - FALSE_ALARMS / 2 / max(1, len(names)))
-    old_crps = new_crps = None
-    if old.crps_by_period and new.crps_by_period and old.geos == new.geos:
-        old_crps = float(np.array(old.crps_by_period)[shared.old].mean())
-        new_crps = float(np.array(new.crps_by_period)[shared.new].mean())
-    spends = [(old.channels[n].spend_by_period, new.channels[n].spend_by_period) for n in names]
-    targets = (old.target_by_period, new.target_by_period)
-    spend_factor, target_factor = shared.common_factor(*spends), shared.common_factor(targets)
+    rows = tuple(_change(name, old, new, shared, len(names)) for name in names)
+    crps = shared.after_run_in().of(then.crps, now.crps) if old.geos == new.geos else None
+    spend_factor, target_factor = changes.factors(then, now, shared)
+    causes = changes.between(old, new, shared)
+    notes = [*map(str, causes), *_how_compared(old, new, shared)]
+    if old.model is None and any(row.exceeds_noise for row in rows):
+        notes.append(_UNDESCRIBED)
     return RegressionReport(
-        channels=tuple(_change(name, old, new, shared, z) for name in names),
+        channels=rows,
+        by_geo=tuple(_by_geo(old, new, shared)),
         added_channels=tuple(name for name in new.channels if name not in old.channels),
         removed_channels=tuple(name for name in old.channels if name not in new.channels),
-        shared_periods=shared.old.size if old.periods and new.periods else None,
-        old_crps=old_crps,
-        new_crps=new_crps,
-        baseline_periods=len(old.periods),
+        shared_periods=shared.old.size if then.periods and now.periods else None,
+        old_crps=float(crps[0].mean()) if crps else None,
+        new_crps=float(crps[1].mean()) if crps else None,
+        baseline_periods=len(then.periods),
         spend_factor=spend_factor,
         target_factor=target_factor,
-        target_change=shared.growth(*targets),
-        data_changed=_data_changed(old, new),
+        target_change=shared.growth(then.target, now.target),
+        data_changed=changes.data_differ(old, new),
         libraries_changed=old.libraries != new.libraries,
-        notes=(*_notes(old, new, shared), *factors(spend_factor, target_factor)),
+        causes=tuple(cause.brief for cause in causes),
+        notes=tuple(notes),
     )

@@ -3,43 +3,34 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from msgspec import structs
 
-from pytest_mmm.errors import EvidenceError, Irreproducible, MissingEvidence
+from pytest_mmm.baseline.description import describe, prior_quantiles
+from pytest_mmm.baseline.series import held_contributions, if_held, in_order, series_of
+from pytest_mmm.baseline.snapshot import SCHEMA, ChannelSnapshot, GeoEffects, Snapshot
+from pytest_mmm.errors import EvidenceError
 from pytest_mmm.groups.predictive.scoring import scored
-from pytest_mmm.groups.regression.baseline import SCHEMA, ChannelSnapshot, Snapshot
-from pytest_mmm.groups.robustness import report as robustness
+from pytest_mmm.groups.robustness.borderline import judged
+from pytest_mmm.groups.robustness.report import degrees_of_freedom
 from pytest_mmm.model import returns
-from pytest_mmm.model.contributions import contributions
 from pytest_mmm.model.inputs import chosen
-from pytest_mmm.model.labels import is_dated, label_text, labels_of, names_of, time_dim
+from pytest_mmm.model.labels import names_of, time_dim
 from pytest_mmm.model.series import over_time
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Comparable, Effect
-from pytest_mmm.numerics.estimates import Estimate, estimate
-
-Value = TypeVar("Value")
-
-
-def _if_held(
-    compute: Callable[[], Value],
-    absent: type[Exception] | tuple[type[Exception], ...] = MissingEvidence,
-) -> Value | None:
-    try:
-        return compute()
-    except absent:
-        return None
+from pytest_mmm.numerics.estimates import estimate, estimates
 
 
 def _fingerprint(trace: Trace) -> str | None:
     """Of the inputs and the target, whatever the order of their rows and columns."""
-    inputs = _if_held(lambda: chosen(trace.layout), EvidenceError)
+    inputs = if_held(lambda: chosen(trace.layout), EvidenceError)
     columns = dict(inputs.columns) if inputs else {}
-    if (target := _if_held(trace.layout.observations.outcome)) is not None:
+    if (target := if_held(trace.layout.observations.outcome)) is not None:
         columns[""] = target.values
     digest = hashlib.sha256()
     for name in sorted(columns):
@@ -50,81 +41,64 @@ def _fingerprint(trace: Trace) -> str | None:
     return digest.hexdigest()[:16] if columns else None
 
 
-def _estimate(effect: Effect | None, *, independent: bool = False) -> Estimate | None:
-    if effect is None:
-        return None
-    return estimate(effect.draws[np.isfinite(effect.draws)][None] if independent else effect.draws)
+def _crps(trace: Trace) -> pd.Series[Any]:
+    found = scored(trace)
+    return over_time(trace, found.cells, found.crps).mean(axis=1, skipna=False)
 
 
-def _periods(trace: Trace, *series: pd.Series[Any] | pd.DataFrame | None) -> pd.Index[Any]:
-    held = [values.index for values in series if values is not None]
-    dims = (labels_of(trace.posterior, dim) for dim in trace.posterior.dims)
-    return next(iter(held or [labels for labels in dims if is_dated(labels)]), pd.Index([]))
+def _geos(trace: Trace) -> list[str]:
+    if (cells := if_held(trace.layout.observations.outcome)) is None:
+        return []
+    places = [dim for dim in cells.dims if dim != time_dim(cells)]
+    return sorted(name for dim in places for name in names_of(cells, dim))
 
 
-def take(trace: Trace, passed: Collection[str], like: Snapshot | None = None) -> Snapshot:
-    """`passed` names the channels that pass robustness. `like` is the baseline to compare with."""
-    layout = trace.layout
+def _by_geo(effect: Effect) -> GeoEffects:
+    geos = sorted(effect.geos)
+    found = zip(geos, estimates([effect.geos[geo] for geo in geos]), strict=True)
+    return GeoEffects(effect.name, {geo: own for geo, own in found if own})
 
-    def target_by_period() -> pd.Series[Any]:
-        cells = layout.observations.outcome()
-        return over_time(trace, cells, cells.values.ravel()).sum(axis=1, skipna=False)
 
-    def crps_by_period() -> pd.Series[Any]:
-        found = scored(trace)
-        return over_time(trace, found.cells, found.crps).mean(axis=1, skipna=False)
-
-    parts = _if_held(lambda: contributions(trace), (MissingEvidence, Irreproducible))
-    # Without contributions, spend only helps to place the effect, and a fault in it doesn't matter.
-    spend = (
-        _if_held(lambda: returns.spend(trace))
-        if parts
-        else _if_held(layout.media.spend, EvidenceError)
+def _channel(trace: Trace, name: str, comparable: Comparable, passed: bool) -> ChannelSnapshot:
+    parts, effect = held_contributions(trace), comparable.effects.get(name)
+    total = parts.totals.get(name) if parts else None
+    roi = if_held(lambda: returns.roi_draws(trace, name), EvidenceError)
+    posterior, prior = if_held(lambda: judged(trace, name)) or (None, None)
+    return ChannelSnapshot(
+        roi=None if roi is None else estimate(roi),
+        contribution=None if total is None else estimate(total),
+        passed_robustness=passed,
+        excused_by_refresh=None,
+        effect_name=effect.name if effect else None,
+        effect=estimate(effect.draws) if effect else None,
+        effect_in_target_units=comparable.in_target_units,
+        effect_at_spend=comparable.at_spend.get(name, []),
+        judged_posterior=posterior,
+        judged_prior=prior,
     )
-    target, crps = _if_held(target_by_period), _if_held(crps_by_period, EvidenceError)
-    periods = _periods(trace, parts.means if parts else None, target)
 
-    def listed(values: pd.Series[Any] | None) -> list[float] | None:
-        if (
-            values is None
-            or not np.isfinite(ordered := values.reindex(periods).to_numpy(float)).all()
-        ):
-            return None
-        return list(ordered.tolist())
 
+def take(
+    trace: Trace, passed: Collection[str], like: Snapshot | None = None, *, per_geo: bool = True
+) -> Snapshot:
+    """`passed` names the channels that pass robustness. `like` is the baseline to compare with."""
+    series, channels = series_of(trace), sorted(trace.channels)
+    crps = in_order(if_held(lambda: _crps(trace), EvidenceError), series.periods)
     # New periods would move the mean spend, so effects are taken where the baseline took them.
     at_spend = {name: c.effect_at_spend for name, c in like.channels.items()} if like else {}
-    comparable = _if_held(lambda: layout.media.comparable_effects(at_spend)) or Comparable({})
-    judged, priors = _if_held(lambda: robustness.effects(trace)) or ({}, {})
-
-    def channel(name: str) -> ChannelSnapshot:
-        total = parts.totals.get(name) if parts else None
-        roi = _if_held(lambda: returns.roi_draws(trace, name), EvidenceError)
-        effect = comparable.effects.get(name)
-        return ChannelSnapshot(
-            passed_robustness=name in passed,
-            roi=None if roi is None else estimate(roi),
-            contribution=None if total is None else estimate(total),
-            effect_name=effect.name if effect else None,
-            effect=_estimate(effect),
-            effect_in_target_units=comparable.in_target_units,
-            effect_at_spend=comparable.at_spend.get(name, []),
-            judged_posterior=_estimate(judged.get(name)),
-            judged_prior=_estimate(priors.get(name), independent=True),
-            spend_by_period=listed(None if spend is None else spend.get(name)),
-            contribution_by_period=listed(parts.means.get(name) if parts else None),
-        )
-
-    cells = _if_held(layout.observations.outcome)
-    places = [] if cells is None else [dim for dim in cells.dims if dim != time_dim(cells)]
+    media = trace.layout.media
+    comparable = if_held(lambda: media.comparable_effects(at_spend)) or Comparable({})
+    split = (comparable.by_geo or comparable.effects) if per_geo else {}
     return Snapshot(
         schema=SCHEMA,
         libraries=trace.versions,
         data_fingerprint=_fingerprint(trace),
-        dof=robustness.degrees_of_freedom(trace),
-        channels={name: channel(name) for name in sorted(layout.channels)},
-        geos=sorted(name for dim in places if cells is not None for name in names_of(cells, dim)),
-        periods=[label_text(period) for period in periods],
-        target_by_period=listed(target),
-        crps_by_period=listed(crps),
+        model=if_held(lambda: describe(trace), EvidenceError),
+        known={},
+        channels={name: _channel(trace, name, comparable, name in passed) for name in channels},
+        dof=degrees_of_freedom(trace),
+        geos=_geos(trace),
+        by_geo={c: _by_geo(split[c]) for c in channels if c in split and split[c].geos},
+        prior_quantiles=prior_quantiles(trace),
+        by_period=structs.replace(series, crps=crps),
     )

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pytest_mmm.findings import Finding
-from pytest_mmm.groups.regression.report import ChannelChange, RegressionReport
+from pytest_mmm.groups.regression.moves import ChannelChange
+from pytest_mmm.groups.regression.report import RegressionReport
 from pytest_mmm.text import number, percent
 from pytest_mmm.views import (
     MAX_PLOTTED_ROWS,
@@ -16,12 +17,16 @@ from pytest_mmm.views import (
     figures_of,
 )
 
-_HEADINGS = ("old", "new", "change", "MC noise", "width")
+_HEADINGS = ("old", "new", "change", "in sds", "noise", "width")
 
 
 def _cells(row: ChannelChange) -> dict[str, str]:
     ends = (number(row.old, digits=4), number(row.new, digits=4))
-    moves = (percent(row.change, signed=True), f"±{percent(row.noise)}")
+    moves = (
+        percent(row.change, signed=True),
+        number(row.change_in_sds, digits=2),
+        f"±{percent(row.noise)}",
+    )
     return dict(zip(_HEADINGS, (*ends, *moves, percent(row.widening, signed=True)), strict=True))
 
 

@@ -4,9 +4,11 @@ from typing import Any
 
 from pytest_mmm.groups import BUILT_IN
 from pytest_mmm.groups.base import Group
+from pytest_mmm.groups.robustness.borderline import excuse
 from pytest_mmm.groups.robustness.checks import CHECKS
 from pytest_mmm.groups.robustness.limits import RobustnessLimits
 from pytest_mmm.groups.robustness.report import RobustnessReport, measure, merge
+from pytest_mmm.groups.robustness.standing import standing
 from pytest_mmm.groups.robustness.view import pictures, view
 from pytest_mmm.hooks import hookimpl
 
@@ -21,6 +23,8 @@ GROUP = Group(
     view=view,
     pictures=pictures,
     phase="sensitivity_analysis",
+    standing=standing,
+    excuse=excuse,
 )
 
 

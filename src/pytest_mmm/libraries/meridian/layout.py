@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -21,11 +23,11 @@ from pytest_mmm.libraries.meridian.panel import Panel
 from pytest_mmm.libraries.meridian.reader import INPUTS, SPEC
 from pytest_mmm.libraries.meridian.response import MeridianResponse
 from pytest_mmm.model import effects
-from pytest_mmm.model.labels import labels_of, names_of
+from pytest_mmm.model.labels import label_text, labels_of, names_of
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.observations import Observations
-from pytest_mmm.model.values import Effect, Inputs
+from pytest_mmm.model.values import Comparable, Effect, Inputs
 from pytest_mmm.numerics import Array
 from pytest_mmm.text import listing
 
@@ -114,6 +116,24 @@ class Meridian(Layout):
             raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
         return Panel(data, data.sel(time=needed["time"]), self.options)
 
+    def find_settings(self) -> dict[str, str]:
+        found = {
+            f"prior type of {KINDS[suffix]}": carrier_in(self.posterior, suffix) or "coefficient"
+            for suffix in self.kinds
+        }
+        found["number of knots"] = str(self.posterior.sizes.get("knots", 1))
+        if (options := self.options) is None or INPUTS not in self.fit.groups:
+            return found
+        held = self.observations.held_out()
+        found["number of held-out rows"] = str(0 if held is None else int(held.sum()))
+        for suffix in self.kinds.keys() & set(PAID):
+            for channel in (channels := self.kinds[suffix]):
+                inside = self.panel.calibrated(suffix, channels, channel)
+                periods = labels_of(self.panel.data, "time")[inside]
+                span = f"{len(periods)} periods from {listing(list(map(label_text, periods[:1])))}"
+                found[f"calibration period of {channel}"] = "all" if inside.all() else span
+        return found | options.in_words(self.find_channels())
+
     def find_response(self) -> MeridianResponse:
         return MeridianResponse(self.posterior, self.panel, self.kinds)
 
@@ -180,7 +200,8 @@ class MeridianMedia(Media):
         columns = {c: media.sel(channel=c).values.ravel() for c in self.layout.find_channels()}
         for name in data["control"].values if "controls" in data else ():
             columns[str(name)] = data["controls"].sel(control=name).values.ravel()
-        return Inputs(columns, np.repeat(data["geo"].values, data.sizes["time"]))
+        geos, times = np.indices(data["kpi"].shape).reshape(2, -1)
+        return Inputs(columns, data["geo"].values[geos], labels_of(data, "time")[times])
 
     def ran_by_geo(self, channel: str) -> dict[str, bool]:
         own = self.layout.panel.data.sel(channel=channel, drop=True)
@@ -197,6 +218,28 @@ class MeridianMedia(Media):
         # Meridian's ROI counts any spend from before the first KPI, as it counts what that brought.
         table.iloc[panel.history] += table.iloc[: panel.history].sum()
         return table.iloc[panel.history :]
+
+    def comparable_effects(self, at_spend: dict[str, list[float]]) -> Comparable:
+        """A geo's coefficient is on a scale that new data change. Its response is not."""
+        found, layout = super().comparable_effects(at_spend), self.layout
+        geos = names_of(self.posterior, "geo")
+        if len(geos) < 2:
+            return found
+        by_geo = layout.effects(self.posterior, per_geo=True)
+        points: dict[str, list[float]] = {}
+        for channel in layout.find_channels():
+            with suppress(EvidenceError):
+                model = layout.response
+                assert isinstance(model, MeridianResponse)
+                own = layout.panel.modelled["exposure"].sel(channel=channel).mean("time").values
+                order = np.argsort(geos)
+                if len(at_spend.get(channel, [])) == len(geos):
+                    own[order] = at_spend[channel]
+                draws = model.steady_response(channel, own)
+                each = dict(zip(geos, draws, strict=True))
+                by_geo[channel] = Effect("response at mean exposure", draws.mean(axis=0), each)
+                points[channel] = own[order].tolist()
+        return replace(found, at_spend=points, by_geo=by_geo)
 
     def outcome_without_media(self) -> Array | None:
         model = self.layout.response if self.layout.options else None

@@ -12,6 +12,9 @@ import pandas as pd
 
 from pytest_mmm.numerics import Array
 
+# Meridian's default comes first.
+DECAYS = ("geometric", "binomial")
+SATURATIONS = ("hill", "none")
 # The fields of ModelSpec that are read below, or that the draws already reflect.
 _KNOWN = {
     *("hill_before_adstock", "max_lag", "adstock_decay_spec", "saturation_spec"),
@@ -59,6 +62,20 @@ class Options:
     version: str = ""
     truncates_reach: bool = False
     rounds_population: bool = False
+
+    def in_words(self, channels: Sequence[str]) -> dict[str, str]:
+        found = {
+            "option max_lag": str(self.max_lag),
+            "option hill_before_adstock": str(self.hill_before_adstock),
+        }
+        for channel in channels:
+            found[f"adstock of {channel}"] = chosen_for(channel, self.decay, DECAYS)
+            found[f"saturation of {channel}"] = chosen_for(channel, self.saturation, SATURATIONS)
+        return found
+
+
+def chosen_for(channel: str, option: str | Mapping[str, str], known: Sequence[str]) -> str:
+    return option.get(channel, known[0]) if isinstance(option, Mapping) else option
 
 
 def _is_set(spec: Any, option: dataclasses.Field[Any]) -> bool:

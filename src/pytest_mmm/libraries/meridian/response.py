@@ -101,6 +101,15 @@ class MeridianResponse(ResponseModel):
     def unit_value(self, block: Block) -> Array:
         return self._panel.price[None, block.geos]
 
+    def steady_response(self, channel: str, exposure: Array) -> Array:
+        """The KPI that each geo's `exposure` brings in every period, as (geo, chain, draw)."""
+        self.require_channel(channel)
+        own, whole = self._channel(channel), slice(None)
+        blocks = (Block(chain, whole, whole) for chain in range(self.grid.chains))
+        with np.errstate(all="ignore"):
+            chains = [(own.steady_term(block, exposure) * self._scale)[..., 0] for block in blocks]
+        return np.stack(chains).transpose(2, 0, 1)
+
     def baseline(self, block: Block) -> Array:
         """The outcome without media, and with non-media treatments at their baseline values."""
         with np.errstate(all="ignore"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ import xarray as xr
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.tiles import SAMPLE_DIMS
 from pytest_mmm.libraries.meridian.names import COVARIATES, KINDS, WITH_REACH
+from pytest_mmm.libraries.meridian.options import DECAYS, SATURATIONS, chosen_for
 from pytest_mmm.libraries.meridian.panel import Panel
 from pytest_mmm.model.grid import Block
 from pytest_mmm.model.labels import names_of
@@ -40,10 +41,10 @@ class Parameter:
         return np.asarray(draws[:, block.geos] if draws.shape[1] > 1 else draws, float)
 
 
-def _choice(chosen: str | Mapping[str, str], channel: str, option: str, *known: str) -> str:
-    """The first of `known` is Meridian's default."""
-    choice = chosen.get(channel, known[0]) if isinstance(chosen, Mapping) else chosen
-    if choice not in known:
+def _choice(
+    chosen: str | Mapping[str, str], channel: str, option: str, known: Sequence[str]
+) -> str:
+    if (choice := chosen_for(channel, chosen, known)) not in known:
         raise EvidenceError(f"Meridian's {option} {choice!r} is not known.", "Upgrade pytest-mmm.")
     return choice
 
@@ -61,13 +62,14 @@ class Channel:
         # Meridian scales media by each geo's population, and then by the median while on air.
         per_head = self.exposure / panel.population
         on_air = per_head[per_head != 0]
-        self._media = per_head / (np.median(on_air) if on_air.size else 1)
+        self._unit = panel.population * (np.median(on_air) if on_air.size else 1)
+        self._media = self.exposure / self._unit
         self._frequency = own["frequency"].values if suffix in WITH_REACH else None
         self._history, self._hill_first = panel.history, options.hill_before_adstock
         periods = own.sizes["time"]
         self._lags = periods if options.max_lag is None else min(options.max_lag + 1, periods)
-        self._decay = _choice(options.decay, name, "adstock_decay_spec", "geometric", "binomial")
-        saturation = _choice(options.saturation, name, "saturation_spec", "hill", "none")
+        self._decay = _choice(options.decay, name, "adstock_decay_spec", DECAYS)
+        saturation = _choice(options.saturation, name, "saturation_spec", SATURATIONS)
         self.saturates = saturation == "hill"
 
     def transformed(self, block: Block, plan: Array | None, saturates: bool) -> Array:
@@ -88,6 +90,19 @@ class Channel:
         if self._frequency is not None:
             return carried(media * saturated(self._frequency[None, block.geos]))
         return carried(saturated(media)) if self._hill_first else saturated(carried(media))
+
+    def steady_term(self, block: Block, exposure: Array) -> Array:
+        """With each geo's `exposure` in every period, at its mean frequency while on air."""
+
+        def saturated(x: Array) -> Array:
+            return hill(x, self._half[block], self._slope[block]) if self.saturates else x
+
+        media = (exposure[:, None] / self._unit)[None, block.geos]
+        if self._frequency is None:
+            return np.asarray(self.beta[block] * saturated(media))
+        on_air = self.exposure != 0
+        frequency = (self._frequency * on_air).sum(axis=1) / np.maximum(on_air.sum(axis=1), 1)
+        return np.asarray(self.beta[block] * media * saturated(frequency[None, block.geos, None]))
 
 
 @dataclass(frozen=True)

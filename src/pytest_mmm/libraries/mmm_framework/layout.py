@@ -88,6 +88,19 @@ class MmmFramework(Layout):
         mean = average(group[CONTRIBUTION], [ROWS])
         return effects.from_vector(mean, self.channels, CONTRIBUTION)
 
+    def find_settings(self) -> dict[str, str]:
+        facts = self.facts
+        found = {"specification": "multiplicative" if facts.multiplicative else "additive"}
+        if facts.likelihood:
+            found["likelihood"] = str(facts.likelihood.get("family"))
+        for own in facts.media or ():
+            for role, curve in (("adstock", own.adstock), ("saturation", own.saturation)):
+                if curve:
+                    found[f"{role} of {own.name}"] = str(curve.get("type"))
+            if own.adstock:
+                found[f"l_max of {own.name}"] = str(own.adstock.get("l_max"))
+        return found
+
     def find_response(self) -> ResponseModel:
         return response.build(self)
 

@@ -37,7 +37,7 @@ class MediaByRow(Media):
             if array is not None
             for name, column in zip(names_of(array, array.dims[1]), array.values.T, strict=True)
         }
-        return Inputs(columns, self.layout.row_places)
+        return Inputs(columns, self.layout.row_places, self.layout.periods(media, media.dims[0]))
 
     def ran_by_geo(self, channel: str) -> dict[str, bool]:
         """Rows give their geo as a position along the dimension of the channel's coefficient."""

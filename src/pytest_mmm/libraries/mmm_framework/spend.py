@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,8 +44,10 @@ def _input_total(layout: MmmFramework, channel: str) -> float | None:
         return None
     index = [layout.row_numbers, layout.row_places]
     rows = pd.Series(shape.sel(channel=channel).values, index).unstack(fill_value=0).to_numpy()
-    carried = itertools.accumulate(rows, lambda before, now: now + max(decays) * before)
-    return float(rows.sum() * peak / np.max(list(carried)))
+    carried = rows.astype(float)
+    for period in range(1, len(rows)):
+        carried[period] += max(decays) * carried[period - 1]
+    return float(rows.sum() * peak / carried.max())
 
 
 def _unpriced(channel: str, cause: str) -> EvidenceError:

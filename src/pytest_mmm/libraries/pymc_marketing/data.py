@@ -202,8 +202,8 @@ class TrainingData:
             for kind, array in arrays
             for name in array[kind].values
         }
-        geos = np.arange(grid.size) // grid.sizes["date"]
-        return Inputs(columns, geos if grid.ndim > 1 else None)
+        geos, dates = np.divmod(np.arange(grid.size), grid.sizes["date"])
+        return Inputs(columns, geos if grid.ndim > 1 else None, labels_of(grid, "date")[dates])
 
     def spend(self, cost_per_unit: dict[str, Any] | None) -> pd.DataFrame:
         if "channel_spend" in self._constant:

@@ -10,7 +10,7 @@ from pytest_mmm.conventions import Advice
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
-from pytest_mmm.libraries.pymc_marketing import folds, lift, priors, terms
+from pytest_mmm.libraries.pymc_marketing import description, folds, lift, priors, terms
 from pytest_mmm.libraries.pymc_marketing.added import AddedEffects, find_added
 from pytest_mmm.libraries.pymc_marketing.advice import advice_for
 from pytest_mmm.libraries.pymc_marketing.channels import CONTRIBUTION, ChannelSet, first_of
@@ -155,6 +155,12 @@ class PyMCMarketing(Layout):
 
     def find_lift_tests(self) -> list[LiftTest]:
         return lift.find_lift_tests(self)
+
+    def find_settings(self) -> dict[str, str]:
+        return description.settings(self)
+
+    def find_stated_priors(self) -> dict[str, str]:
+        return description.stated_priors(self)
 
     def find_folds(self) -> dict[str, Fit]:
         return folds.find_folds(self.fit)

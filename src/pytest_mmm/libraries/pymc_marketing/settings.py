@@ -11,6 +11,7 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.base import Fit
 
 SAVE_AGAIN = "Save the model again with mmm.save."
+KIND_KEYS = ("dist", "special_prior", "class", "__type__", "lookup_name")
 
 
 def not_stated(what: str) -> MissingEvidence:
@@ -20,8 +21,7 @@ def not_stated(what: str) -> MissingEvidence:
 
 def kind_of(saved: Mapping[str, Any]) -> str:
     """What a saved prior, transformation or effect is called."""
-    keys = ("dist", "special_prior", "class", "__type__", "lookup_name")
-    name = next((saved[key] for key in keys if isinstance(saved.get(key), str)), "unnamed")
+    name = next((saved[key] for key in KIND_KEYS if isinstance(saved.get(key), str)), "unnamed")
     return str(name).rpartition(".")[2]
 
 
