@@ -2,6 +2,9 @@
 
 python fit_model.py fits/healthy.nc --compact
 python fit_model.py fits/failing.nc --compact --no-roi --target-accept 0.5 --radio
+python fit_model.py fits/weak/accepted.nc --weak --parameters
+python fit_model.py fits/weak/refresh.nc --weak --parameters --weeks 117
+python fit_model.py fits/weak/no_promo.nc --weak --parameters --weeks 117 --no-promo
 """
 
 import argparse
@@ -13,10 +16,13 @@ from pymc_extras.prior import Prior
 from pymc_marketing.mmm import MMM, GeometricAdstock, LogisticSaturation
 
 
-def build(radio, promo):
+def build(radio, weak, promo):
     channels = ["tv", "search", "social"]
     priors = None
-    if radio:
+    if weak:
+        channels += ["radio", "podcast"]
+        priors = {"beta": Prior("HalfNormal", sigma=[0.5, 0.5, 0.5, 0.03, 0.03], dims="channel")}
+    elif radio:
         # Radio's narrow priors stand for the result of a geo test.
         channels.append("radio")
         priors = {
@@ -44,13 +50,15 @@ def coarse(values):
 def save_compact(tree, path, drop):
     """Save small enough for a repository: fewer arrays, and fewer digits in the large ones."""
     groups = {node.path: node.to_dataset(inherit=False) for node in tree.subtree}
-    del groups["/prior_predictive"], groups["/posterior_predictive_constant_data"]
+    for name in ("/prior_predictive", "/posterior_predictive_constant_data"):
+        groups.pop(name, None)
     groups["/posterior"] = groups["/posterior"].drop_vars(drop)
-    groups["/prior"] = groups["/prior"].drop_dims("date")
     groups["/sample_stats"] = groups["/sample_stats"][
         ["diverging", "energy", "depth", "maxdepth_reached", "mean_tree_accept"]
     ]
-    groups["/posterior_predictive"] = groups["/posterior_predictive"].thin(draw=10)
+    if "/prior" in groups:
+        groups["/prior"] = groups["/prior"].drop_dims("date")
+        groups["/posterior_predictive"] = groups["/posterior_predictive"].thin(draw=10)
     for index, (name, data) in enumerate(groups.items()):
         sampled = [key for key in data.data_vars if "draw" in data[key].dims]
         for key in sampled:
@@ -71,19 +79,25 @@ def main():
     parser.add_argument("--target-accept", type=float, default=0.95)
     parser.add_argument("--weeks", type=int, default=104, help="117 is the refreshed data")
     parser.add_argument("--radio", action="store_true", help="add a calibrated channel")
+    parser.add_argument("--weak", action="store_true", help="add two weak channels")
     parser.add_argument("--no-promo", action="store_true", help="drop the promotion control")
     parser.add_argument("--compact", action="store_true", help="save a small file")
     parser.add_argument("--no-roi", action="store_true", help="smaller still: no contributions")
+    parser.add_argument("--parameters", action="store_true", help="smallest: parameters alone")
     options = parser.parse_args()
 
     data = pd.read_csv(Path(__file__).with_name("data.csv"), parse_dates=["date"])
     data = data.head(options.weeks)
     inputs, sales = data.drop(columns="sales"), data["sales"]
-    mmm = build(options.radio, promo=not options.no_promo)
+    mmm = build(options.radio, options.weak, promo=not options.no_promo)
     quiet = {"random_seed": options.seed, "progressbar": False}
     mmm.fit(
         inputs, sales, chains=4, draws=options.draws, target_accept=options.target_accept, **quiet
     )
+    if options.parameters:
+        by_date = [name for name, array in mmm.idata.posterior.items() if "date" in array.dims]
+        save_compact(mmm.idata, options.path, by_date)
+        return
     mmm.sample_prior_predictive(inputs, sales, samples=1000, random_seed=options.seed)
     mmm.sample_posterior_predictive(inputs, **quiet)
     if options.compact:

@@ -36,6 +36,8 @@ def main():
     # Radio is small and steady: these data can say almost nothing about it.
     table["radio"] = (1_500 * rng.normal(1, 0.03, WEEKS)).round()
     table["sales"] = (sales + 2 * table["radio"]).round()
+    # Podcasts bring nothing.
+    table["podcast"] = (2_000 * rng.gamma(3, 1 / 3, WEEKS) * (rng.random(WEEKS) < 0.5)).round()
     pd.DataFrame(table).to_csv(Path(__file__).with_name("data.csv"), index=False)
 
 

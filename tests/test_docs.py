@@ -80,6 +80,16 @@ def test_the_readmes_gate_command_and_failure(pytester):
         assert " ".join(line.removesuffix("...").split()) in output
 
 
+def test_the_adoption_page_quotes_real_output(examples):
+    output = ""
+    for language, code in blocks("docs/adoption.md"):
+        if language == "sh":
+            arguments = shlex.split(code.splitlines()[-1], comments=True)[1:]
+            output = " ".join(examples.runpytest_inprocess(*arguments).stdout.str().split())
+        for line in code.splitlines() if language == "text" else ():
+            assert line.removesuffix("...") in output
+
+
 def test_conftest_example(examples):
     shutil.copy(ROOT / "conftest_example.py", examples.path / "conftest.py")
     examples.makepyfile("import pytest\n@pytest.mark.mmm_plausible\ndef test_it(): pass")

@@ -303,7 +303,7 @@ DAMAGE = {
     "does not exist": None,
     "is damaged: JSON is malformed": lambda text: "<<<<<<< HEAD\n" + text,
     "is damaged: Input data was truncated": lambda text: text[:200],
-    "newer": lambda text: text.replace('"schema": 1', '"schema": 2'),
+    "newer": lambda text: text.replace('"schema": 2', '"schema": 3'),
     "no schema": lambda text: "{}",
     "passed_robustness": lambda text: text.replace('"passed_robustness": true,', ""),
     "negative": lambda text: text.replace('"mean_mcse": ', '"mean_mcse": -'),

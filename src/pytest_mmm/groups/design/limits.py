@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
@@ -10,6 +10,8 @@ from pytest_mmm.policy.limits import LARGE, Limits, Names
 
 
 class DesignLimits(Limits, frozen=True):
+    CEILINGS: ClassVar = ("vif_threshold", "near_constant_threshold")
+
     vif_threshold: Annotated[float, Meta(ge=1, le=LARGE)] = 10
     near_constant_threshold: Annotated[float, Meta(gt=0, le=1)] = 0.99
     variables: Names | None = None

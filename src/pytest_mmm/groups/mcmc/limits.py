@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from msgspec import Meta
@@ -14,6 +14,9 @@ NEARLY_MIXED = 1.05
 
 
 class McmcLimits(Limits, frozen=True):
+    FLOORS: ClassVar = ("ess_threshold",)
+    CEILINGS: ClassVar = ("rhat_threshold",)
+
     rhat_threshold: Annotated[float, Meta(ge=1, le=LARGE)] = 1.01
     ess_threshold: NonNegative = 400
     max_divergences: Annotated[int, Meta(ge=0)] = 0

@@ -13,7 +13,7 @@ from pytest_mmm.numerics.estimates import Estimate, share_of
 # The chance, for each check and over all that it compares, of going beyond what is allowed for.
 # Three checks share the 1% of reseeds that may be blocked, with room for noisy error estimates.
 FALSE_ALARMS_OF_NOISE = 0.001
-FALSE_ALARMS_OF_A_REFRESH = 0.005
+FALSE_ALARMS_OF_A_REFRESH = 0.002
 # Its exponential is about the largest float.
 _HUGE_LOG = 700
 

@@ -16,6 +16,7 @@ UNTRUSTED_RHAT = 1.1
 
 class RobustnessLimits(Limits, frozen=True):
     BY_CHANNEL: ClassVar = ("min_rv", "min_contraction", "evidence_level")
+    CEILINGS: ClassVar = ("q", "evidence_level")
 
     min_rv: Share = FRAGILE_RV_THRESHOLD
     min_contraction: Annotated[float, Meta(ge=-LARGE, le=1)] = PRIOR_DOMINATED_CONTRACTION
