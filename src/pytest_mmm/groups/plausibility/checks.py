@@ -14,6 +14,7 @@ from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.plausibility import report as plausibility
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
+from pytest_mmm.groups.plausibility.without_media import media_exceed_target
 from pytest_mmm.model.returns import priced_channels, roi_draws, why_no_roi
 from pytest_mmm.model.values import LiftTest
 from pytest_mmm.policy.tables import Experiment
@@ -62,7 +63,7 @@ def roi(context: PlausibilityContext) -> Iterator[Finding]:
 
 
 def target_without_media(context: PlausibilityContext) -> Iterator[Finding]:
-    probability, limits = plausibility.media_exceed_target(context.trace), context.limits
+    probability, limits = media_exceed_target(context.trace), context.limits
     limit = limits.max_negative_baseline
     message = (
         "The probability that the total outcome would be negative without marketing is "
