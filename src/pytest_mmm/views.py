@@ -23,6 +23,19 @@ class Intervals(Plot, frozen=True):
     axis: str
     names: list[str]
     series: dict[str, list[Numbers]]
+    marks: dict[str, Numbers] = {}
+    """Under a label, a value to mark for each name."""
+
+
+class Curve(Plot, frozen=True):
+    """A line in its band over `x`, and one labelled point on it."""
+
+    axes: tuple[str, str]
+    x: Numbers
+    line: Numbers
+    band: tuple[Numbers, Numbers]
+    point_label: str
+    point: tuple[float, float]
 
 
 class Bars(Plot, frozen=True):
@@ -75,7 +88,7 @@ class Band(Plot, frozen=True):
     dots: Numbers
 
 
-Figure = Intervals | Bars | Contours | Histograms | Lines | Band
+Figure = Intervals | Curve | Bars | Contours | Histograms | Lines | Band
 
 
 @dataclass(frozen=True)

@@ -39,13 +39,13 @@ def by_distance(finding: Finding, sd: float | None = None, *, is_sampled: bool =
     return Standing(finding.key, value, limit, value - limit, sd, is_sampled)
 
 
-def normal_score(probability: float, resolution: float = _RESOLUTION) -> float:
-    return NormalDist().inv_cdf(min(max(probability, resolution), 1 - resolution))
+def normal_score(probability: float) -> float:
+    return NormalDist().inv_cdf(min(max(probability, _RESOLUTION), 1 - _RESOLUTION))
 
 
-def by_probability(finding: Finding, resolution: float = _RESOLUTION) -> Standing:
-    """In normal scores, because the distance of 0.01 from 0.05 could never double."""
+def by_probability(finding: Finding) -> Standing:
+    """In normal scores, because the distance of 0.95 from 0.8 could never double."""
     if finding.value is None or finding.threshold is None:
         return by_distance(finding)
-    value, limit = (normal_score(p, resolution) for p in (finding.value, finding.threshold))
+    value, limit = (normal_score(p) for p in (finding.value, finding.threshold))
     return Standing(finding.key, finding.value, finding.threshold, value - limit, sd=1.0)

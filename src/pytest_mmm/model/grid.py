@@ -47,15 +47,20 @@ class Grid:
         draws, geos = range(self.draws)[block.draws], self.geos[block.geos]
         return len(draws), len(geos), len(self.periods)
 
-    def blocks(self, geos: slice = slice(None)) -> Iterator[Block]:
+    def blocks(self, geos: slice = slice(None), step: int = 1) -> Iterator[Block]:
+        """They cover each chain's every `step`th draw."""
         chosen = range(len(self.geos))[geos]
-        rows = min(self.draws, max(1, BLOCK_VALUES // len(self.periods)))
-        width = max(1, BLOCK_VALUES // (rows * len(self.periods)))
-        for chain, row in itertools.product(range(self.chains), range(0, self.draws, rows)):
+        rows = min(math.ceil(self.draws / step), max(1, BLOCK_VALUES // len(self.periods)))
+        width, span = max(1, BLOCK_VALUES // (rows * len(self.periods))), rows * step
+        for chain, row in itertools.product(range(self.chains), range(0, self.draws, span)):
             for start in range(chosen.start, chosen.stop, width):
-                yield Block(
-                    chain, slice(row, row + rows), slice(start, min(start + width, chosen.stop))
-                )
+                places = slice(start, min(start + width, chosen.stop))
+                yield Block(chain, slice(row, row + span, step), places)
+
+    def step_for(self, values: int, least_draws: int) -> int:
+        """How far to thin the draws, to keep about that many values but no fewer draws."""
+        kept = max(least_draws, values // self.cells.size)
+        return max(1, self.chains * self.draws // kept)
 
     def probes(self) -> list[Block]:
         """The first chain's first draws and the last chain's last, in all geos."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -26,6 +27,26 @@ def by_period(model: ResponseModel, channel: str, plan: Array | None = None) -> 
     for block, part in in_parallel(work, grid.blocks(), ahead=2):
         total[block.chain, block.draws] += part
     return total
+
+
+def totals(
+    model: ResponseModel, channel: str, terms: Callable[[Block], Iterable[Array]], step: int = 1
+) -> Array:
+    """The channel's contribution with each of `terms`, as (term, chain, every `step`th draw)."""
+    model.require_channel(channel)
+    grid, found = model.grid, None
+
+    def work(block: Block) -> tuple[Block, Array]:
+        with np.errstate(all="ignore"):
+            return block, model.totals(channel, block, terms(block))
+
+    # The first is done alone, so that the threads don't each build the model's parts.
+    first, *others = grid.blocks(step=step)
+    for block, part in itertools.chain([work(first)], in_parallel(work, others, ahead=2)):
+        found = np.zeros((len(part), grid.chains, grid.draws)) if found is None else found
+        found[:, block.chain, block.draws] += part
+    assert found is not None
+    return found[:, :, ::step]
 
 
 def contributions(model: ResponseModel) -> Iterator[Piece]:

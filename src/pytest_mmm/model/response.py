@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from pytest_mmm.text import percent
 
 # Single precision, and saves that were cut down to it, stay well inside this.
 TOLERANCE = 1e-3
+# Marginal ROI is that of this much more media, as in the libraries.
+MARGINAL_STEP = 0.01
 # From bfloat16 to half precision.
 _COARSE_BITS = range(8, 12)
 
@@ -81,6 +84,13 @@ class ResponseModel(ABC):
     def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
         """The channel's part of the linear predictor."""
 
+    def media_terms_at(
+        self, channel: str, block: Block, factors: Iterable[float]
+    ) -> Iterator[Array]:
+        """With all of its media times each factor. Override this where they can share work."""
+        for factor in factors:
+            yield self.media_term(channel, block, np.full(len(self.media_periods), factor))
+
     @abstractmethod
     def other_terms(self, block: Block) -> Array:
         """The rest of the linear predictor."""
@@ -142,3 +152,20 @@ class ResponseModel(ABC):
                 rest = self.linear(block) - actual
             gain = self.to_target(rest + term, block) - self.to_target(rest, block)
             return np.broadcast_to(gain * self.unit_value(block), self.grid.shape(block))
+
+    def totals(self, channel: str, block: Block, terms: Iterable[Array]) -> Array:
+        """The channel's total contribution with each of `terms` as its own: (term, draw)."""
+        self.require_channel(channel)
+        shape = self.grid.shape(block)
+        with np.errstate(all="ignore"):
+            value = self.unit_value(block)
+            if self.is_additive:
+                zero, one = (self.to_target(np.full((1, 1, 1), x), block) for x in (0.0, 1.0))
+                worth = np.broadcast_to((one - zero) * value, (1, *shape[1:])).ravel()
+                return np.array(
+                    [np.broadcast_to(t, shape).reshape(shape[0], -1) @ worth for t in terms]
+                )
+            rest = self.linear(block) - self.media_term(channel, block)
+            without = self.to_target(rest, block)
+            gains = ((self.to_target(rest + term, block) - without) * value for term in terms)
+            return np.array([gain.sum(axis=(1, 2)) for gain in gains])

@@ -106,3 +106,19 @@ def why_no_roi(trace: Trace, channel: str, window: Window = WHOLE) -> EvidenceEr
     if isinstance(found, Exception) and not isinstance(found, EvidenceError):
         raise found
     return found if isinstance(found, EvidenceError) else None
+
+
+def spend_shares(trace: Trace) -> dict[str, float]:
+    """Each paid channel's share of all spend. Empty where any channel's isn't known."""
+
+    def shares() -> dict[str, float]:
+        try:
+            totals = trace.layout.media.spend().sum(skipna=False)
+        except EvidenceError:
+            return {}
+        whole = float(totals.sum(skipna=False))
+        return (
+            {str(c): float(own) / whole for c, own in totals.items()} if 0 < whole < np.inf else {}
+        )
+
+    return trace.memo.get("spend shares", shares)

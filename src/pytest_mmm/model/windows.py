@@ -12,7 +12,7 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.model import rebuilt
 from pytest_mmm.model.contributions import contributions
 from pytest_mmm.model.labels import is_dated
-from pytest_mmm.model.response import NoResponseModel
+from pytest_mmm.model.response import NoResponseModel, ResponseModel
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
 
@@ -33,10 +33,16 @@ def within(periods: pd.Index[Any], window: Window) -> Array:
     )
 
 
-def _from_the_model(trace: Trace, channel: str, window: Window) -> Array:
+def model_of(trace: Trace, channel: str) -> ResponseModel:
+    """The response model, where the channel's contribution is that model's."""
     model = trace.layout.response
     if trace.layout.declared.contribution or channel not in model.channels:
         raise NoResponseModel
+    return model
+
+
+def _from_the_model(trace: Trace, channel: str, window: Window) -> Array:
+    model = model_of(trace, channel)
     plan = model.plan_without(channel, within(model.media_periods, window))
     whole, without = (rebuilt.by_period(model, channel, p).sum(axis=2) for p in (None, plan))
     return np.asarray(whole - without)

@@ -17,7 +17,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from pytest_mmm.model.labels import comparable, is_dated
 from pytest_mmm.reporters.digest import printable
-from pytest_mmm.views import Band, Bars, Contours, Figure, Histograms, Intervals, Lines
+from pytest_mmm.views import Band, Bars, Contours, Curve, Figure, Histograms, Intervals, Lines
 
 BLUE, RED, GREY, SLATE, INK = "#2166ac", "#c62828", "#9aa3ad", "#59636e", "#1f2328"
 LINE_COLOURS = (
@@ -182,15 +182,32 @@ def _intervals(figure: Intervals) -> str:
             places, (low, middle, high) = np.arange(len(rows)) + offset, np.transpose(rows)
             axes.hlines(places, low, high, colour, linewidth=2)
             axes.plot(middle, places, "o", color=colour, markersize=5, label=label)
+        for label, values in figure.marks.items():
+            at = np.arange(len(values))
+            axes.vlines(values, at - 0.5, at + 0.5, INK, "dashed", label=label, linewidth=1)
         axes.set_xlabel(printable(figure.axis)[:60])
 
     return _by_name(figure.names, draw)
+
+
+def _curve(figure: Curve) -> str:
+    def draw(axes: Axes) -> None:
+        axes.fill_between(figure.x, *figure.band, color=BLUE, alpha=0.2, linewidth=0)
+        axes.plot(figure.x, figure.line, color=BLUE, linewidth=1.4)
+        axes.plot(*figure.point, "o", color=INK, markersize=5, label=figure.point_label)
+        axes.set(xlabel=figure.axes[0], ylabel=figure.axes[1], xlim=(0, figure.x[-1]))
+        for axis, values in ((axes.xaxis, figure.x), (axes.yaxis, figure.band)):
+            if np.max(np.abs(values)) >= 1e4:
+                axis.set_major_formatter(EngFormatter(sep=""))
+
+    return svg(draw, 2.2, left=0.72)
 
 
 _DRAWERS: dict[type, Callable[[Any], str]] = {
     Band: _band,
     Bars: _bars,
     Contours: _contours,
+    Curve: _curve,
     Histograms: _histograms,
     Intervals: _intervals,
     Lines: _lines,

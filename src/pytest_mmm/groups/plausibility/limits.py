@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from pytest_mmm.policy.limits import Limits, Share
+from pytest_mmm.policy.limits import Limits, NonNegative, Share
 
 
 class PlausibilityLimits(Limits, frozen=True):
-    BY_CHANNEL: ClassVar = ("roi_range",)
+    BY_CHANNEL: ClassVar = ("roi_range", "break_even")
 
     roi_range: tuple[float, float] = (0, 20)
+    break_even: NonNegative = 1.0
     max_negative_baseline: Share = 0.8
 
     def __post_init__(self) -> None:

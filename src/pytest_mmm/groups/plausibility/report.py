@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from pytest_mmm.findings import Record
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
 from pytest_mmm.groups.plausibility.without_media import media_exceed_target
 from pytest_mmm.model.contributions import contributions
+from pytest_mmm.model.margins import marginal_roi_draws
 from pytest_mmm.model.returns import channel_return, roi_draws, why_no_roi
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.windows import WHOLE, Window
@@ -27,6 +28,7 @@ _UNKNOWN = np.array([[np.nan, np.nan]])
 class ChannelRoi(Record):
     channel: str
     spend: float
+    spend_share: float
     contribution: float
     contribution_low: float
     contribution_high: float
@@ -34,6 +36,11 @@ class ChannelRoi(Record):
     roi_sd: float
     roi_low: float
     roi_high: float
+    marginal_roi: float
+    marginal_roi_low: float
+    marginal_roi_high: float
+    break_even: float
+    break_even_probability: float
     is_implausible: bool
     is_calibrated: bool
 
@@ -43,6 +50,7 @@ class RoiReport(Record):
     channels: tuple[ChannelRoi, ...]
     interval: float
     negative_baseline_probability: float | None
+    why_no_marginal_roi: str | None
 
 
 def _interval(draws: Array) -> list[float]:
@@ -59,10 +67,15 @@ def _row(trace: Trace, limits: PlausibilityLimits, channel: str, window: Window)
         paid, total = found.spend, found.brought
     with suppress(EvidenceError):
         roi = roi_draws(trace, channel, window)
+    margin = _UNKNOWN
+    with suppress(EvidenceError):
+        margin = marginal_roi_draws(trace, channel, window)
+    marginal, marginal_low, marginal_high = _interval(margin)
     (brought, least, most), (mean, low, high) = _interval(total), _interval(roi)
     return ChannelRoi(
         channel,
         spend=paid,
+        spend_share=math.nan,
         contribution=brought,
         contribution_low=least,
         contribution_high=most,
@@ -70,6 +83,13 @@ def _row(trace: Trace, limits: PlausibilityLimits, channel: str, window: Window)
         roi_sd=float(roi.std(ddof=1)) if roi.size > 1 else 0.0,
         roi_low=low,
         roi_high=high,
+        marginal_roi=marginal,
+        marginal_roi_low=marginal_low,
+        marginal_roi_high=marginal_high,
+        break_even=limits.break_even,
+        break_even_probability=math.nan
+        if roi is _UNKNOWN
+        else float(np.mean(roi > limits.break_even)),
         is_implausible=not math.isnan(mean) and limits.implausible(mean),
         is_calibrated=channel in _calibrated(trace),
     )
@@ -81,9 +101,25 @@ def _calibrated(trace: Trace) -> set[str]:
     return set()
 
 
+def _with_spend_shares(rows: tuple[ChannelRoi, ...], unpaid: set[str]) -> tuple[ChannelRoi, ...]:
+    """They are unknown unless every paid channel's spend is known."""
+    whole = sum(r.spend for r in rows if not (r.channel in unpaid and math.isnan(r.spend)))
+    return tuple(replace(r, spend_share=r.spend / whole) for r in rows) if whole > 0 else rows
+
+
+def _why_no_margins(trace: Trace, rows: tuple[ChannelRoi, ...], window: Window) -> str | None:
+    for row in (row for row in rows if math.isnan(row.marginal_roi) and not math.isnan(row.roi)):
+        try:
+            marginal_roi_draws(trace, row.channel, window)
+        except EvidenceError as reason:
+            return reason.cause
+    return None
+
+
 def measure(trace: Trace, policy: Policy, window: Window = WHOLE) -> RoiReport:
     """Raises the reason where there is no figure at all."""
     rows = tuple(_row(trace, policy.of(PlausibilityLimits, c), c, window) for c in trace.channels)
+    rows = _with_spend_shares(rows, trace.layout.media.unpaid_channels())
     if all(math.isnan(row.roi) and math.isnan(row.contribution) for row in rows):
         unpaid = trace.layout.media.unpaid_channels()
         for channel in sorted(trace.channels, key=unpaid.__contains__):
@@ -92,4 +128,6 @@ def measure(trace: Trace, policy: Policy, window: Window = WHOLE) -> RoiReport:
     probability = None
     with suppress(EvidenceError):
         probability = media_exceed_target(trace)
-    return RoiReport(rows, round(INTERVAL[1] - INTERVAL[0], 6), probability)
+    return RoiReport(
+        rows, round(INTERVAL[1] - INTERVAL[0], 6), probability, _why_no_margins(trace, rows, window)
+    )

@@ -6,13 +6,10 @@ from pytest_mmm.findings import Finding
 from pytest_mmm.groups.plausibility.checks import PlausibilityContext
 from pytest_mmm.groups.standing import Standing, by_distance, by_probability
 
-# A lift test's p-value is worked out from its normal error, and so is exact far into the tail.
-_SMALLEST_P_VALUE = 1e-15
-
 
 def standing(context: PlausibilityContext, finding: Finding) -> Standing:
     if finding.check == "plausibility.experiment":
-        return by_probability(finding, _SMALLEST_P_VALUE)
+        return by_distance(finding, sd=1.0)  # Its value is in standard deviations.
     if finding.check == "plausibility.baseline":
         return by_probability(finding)
     if finding.check == "plausibility.roi":

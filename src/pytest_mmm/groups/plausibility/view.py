@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from pytest_mmm.findings import Finding
-from pytest_mmm.groups.plausibility.report import RoiReport
-from pytest_mmm.text import listing, number
+from pytest_mmm.groups.plausibility.report import ChannelRoi, RoiReport
+from pytest_mmm.text import listing, number, percent
 from pytest_mmm.views import (
     MAX_PLOTTED_ROWS,
     Columns,
@@ -17,24 +19,64 @@ from pytest_mmm.views import (
     figures_of,
 )
 
+_PROPERTIES = ("roi", "marginal_roi", "spend_share", "break_even_probability")
+_GUIDE = (
+    "Posterior means, with 90% intervals. ROI is what all of a channel's spend brought. "
+    "Marginal ROI is what a little more would bring, and so says where to move money."
+)
+
+
+def _cells(row: ChannelRoi) -> dict[str, str]:
+    figures = {
+        "spend": (row.spend_share, percent(row.spend_share)),
+        "ROI (90%)": (
+            row.roi,
+            f"{number(row.roi)} ({number(row.roi_low)} to {number(row.roi_high)})",
+        ),
+        "marginal": (row.marginal_roi, number(row.marginal_roi)),
+        "breaks even": (row.break_even_probability, _chance(row.break_even_probability)),
+    }
+    return {heading: text for heading, (value, text) in figures.items() if not math.isnan(value)}
+
+
+def _chance(probability: float) -> str:
+    """Draws can't show that anything is certain."""
+    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
+
+
+def _returns(rows: Sequence[ChannelRoi]) -> Intervals:
+    shown = sorted(rows, key=lambda row: -np.nan_to_num(row.spend))[:MAX_PLOTTED_ROWS]
+    series = {"ROI": [[row.roi_low, row.roi, row.roi_high] for row in shown]}
+    if not all(math.isnan(row.marginal_roi) for row in shown):
+        series["marginal ROI"] = [
+            [row.marginal_roi_low, row.marginal_roi, row.marginal_roi_high] for row in shown
+        ]
+    return Intervals(
+        f"{' and '.join(series)}, against break-even",
+        "return on each unit of spend",
+        [row.channel for row in shown],
+        series,
+        marks={"break-even": [row.break_even for row in shown]},
+    )
+
+
+def _notes(report: RoiReport) -> Iterator[str]:
+    if calibrated := listing([row.channel for row in report.channels if row.is_calibrated]):
+        yield f"Calibrated with lift tests: {calibrated}."
+    if report.why_no_marginal_roi:
+        yield f"Marginal ROI is skipped. {report.why_no_marginal_roi}"
+
 
 def view(report: RoiReport, _: Sequence[Finding]) -> View:
     known = [row for row in report.channels if not math.isnan(row.roi)]
     properties = figures_of(report, "negative_baseline_probability")
     if not known:
         return View(properties=properties)
-    cells: dict[str, dict[str, str]] = {row.channel: {} for row in report.channels}
     for row in known:
-        ends = f"{number(row.roi_low)} to {number(row.roi_high)}"
-        cells[row.channel]["ROI (90%)"] = f"{number(row.roi)} ({ends})"
-        properties |= figures_of(row, "roi", subject=row.channel)
-    shown = known[:MAX_PLOTTED_ROWS]
-    series = {"this fit": [[row.roi_low, row.roi, row.roi_high] for row in shown]}
-    figure = Intervals("ROI", "ROI", [row.channel for row in shown], series)
-    calibrated = listing([row.channel for row in report.channels if row.is_calibrated])
+        properties |= figures_of(row, *_PROPERTIES, subject=row.channel)
     return View(
-        notes=(f"Calibrated with lift tests: {calibrated}.",) if calibrated else (),
-        tables=(Columns("Channels", cells),),
-        sections=(Section("Returns", "Posterior means, with 90% intervals.", (figure,)),),
+        notes=tuple(_notes(report)),
+        tables=(Columns("Channels", {row.channel: _cells(row) for row in report.channels}),),
+        sections=(Section("Returns", _GUIDE, (_returns(known),)),),
         properties=properties,
     )

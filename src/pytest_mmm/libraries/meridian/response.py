@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
@@ -19,13 +19,11 @@ from pytest_mmm.libraries.meridian.terms import Channel, Covariates, Parameter
 from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.model.labels import labels_of
 from pytest_mmm.model.memo import Memo
-from pytest_mmm.model.response import ResponseModel, require_match
+from pytest_mmm.model.response import MARGINAL_STEP, ResponseModel, require_match
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.noise import Noise
 from pytest_mmm.text import listing
 
-# Meridian's marginal ROI is that of 1% more media.
-_MARGINAL_STEP = 0.01
 # Meridian's own error in a sum, as a share of the sizes of its parts. Where the geos' effects
 # differ in sign and cancel, that can be a large share of the sum.
 _SINGLE_PRECISION = 1e-4
@@ -84,6 +82,14 @@ class MeridianResponse(ResponseModel):
     def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
         own = self._channel(channel)
         return np.asarray(own.beta[block] * own.transformed(block, plan, own.saturates))
+
+    def media_terms_at(
+        self, channel: str, block: Block, factors: Iterable[float]
+    ) -> Iterator[Array]:
+        own = self._channel(channel)
+        return (
+            own.beta[block] * x for x in own.transformed_at(block, None, own.saturates, factors)
+        )
 
     def other_terms(self, block: Block, treated: bool = True) -> Array:
         total: Array = self._parameter("tau_g")[block] + self._parameter("mu_t")[block]
@@ -158,7 +164,7 @@ class MeridianResponse(ResponseModel):
                 cause = f"Meridian's inputs lack the spend of {own.name}."
                 raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
             if carrier.startswith("mroi"):
-                plan, per = plan + 1 + _MARGINAL_STEP, spend.sum() * _MARGINAL_STEP
+                plan, per = plan + 1 + MARGINAL_STEP, spend.sum() * MARGINAL_STEP
             else:
                 inside = self._panel.calibrated(own.suffix, self._kinds[own.suffix], own.name)
                 plan, per = 1.0 - inside, spend[inside].sum()

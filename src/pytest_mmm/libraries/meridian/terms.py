@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,6 +74,11 @@ class Channel:
 
     def transformed(self, block: Block, plan: Array | None, saturates: bool) -> Array:
         """What `beta` multiplies."""
+        return next(self.transformed_at(block, plan, saturates, [1]))
+
+    def transformed_at(
+        self, block: Block, plan: Array | None, saturates: bool, factors: Iterable[float]
+    ) -> Iterator[Array]:
         alpha, lags = self._alpha[block][..., 0], self._lags
         is_binomial = self._decay == "binomial"
         decay = (
@@ -88,8 +93,12 @@ class Channel:
 
         media = self._media[None, block.geos] * (1 if plan is None else plan)
         if self._frequency is not None:
-            return carried(media * saturated(self._frequency[None, block.geos]))
-        return carried(saturated(media)) if self._hill_first else saturated(carried(media))
+            reached = carried(media * saturated(self._frequency[None, block.geos]))
+            return (reached * factor for factor in factors)
+        if self._hill_first:
+            return (carried(saturated(media * factor)) for factor in factors)
+        stock = carried(media)
+        return (saturated(stock if factor == 1 else stock * factor) for factor in factors)
 
     def steady_term(self, block: Block, exposure: Array) -> Array:
         """With each geo's `exposure` in every period, at its mean frequency while on air."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -66,14 +66,15 @@ class _Channel:
         weights = self._among.adstock.weights(*(cube[block][..., 0] for cube in self._decay))
         return adstock.carry_over(media, weights, self._ahead)
 
-    def term(self, block: Block, plan: Array | None) -> Array:
+    def terms(self, block: Block, plan: Array | None, factors: Iterable[float]) -> Iterator[Array]:
         media = self._media[block] if plan is None else self._media[block] * plan
-        shape = [cube[block] for cube in self._shape]
-        if self._among.adstock_first:
-            term = self._curve(self._carried(media, block), *shape)
-        else:
-            term = self._carried(self._curve(media, *shape), block)
-        return np.asarray(term if self._multiplier is None else term * self._multiplier[block])
+        shape, is_first = [cube[block] for cube in self._shape], self._among.adstock_first
+        # Carrying over is linear, so it is done once for all the factors.
+        media = self._carried(media, block) if is_first else media
+        for factor in factors:
+            term = self._curve(media if factor == 1 else media * factor, *shape)
+            term = term if is_first else self._carried(term, block)
+            yield np.asarray(term if self._multiplier is None else term * self._multiplier[block])
 
 
 class Response(ResponseModel):
@@ -114,7 +115,12 @@ class Response(ResponseModel):
             if plan is not None or (stored := self._stored(channel)) is None:
                 raise
             return stored[block]
-        return rebuilt.term(block, plan)
+        return next(rebuilt.terms(block, plan, [1]))
+
+    def media_terms_at(
+        self, channel: str, block: Block, factors: Iterable[float]
+    ) -> Iterator[Array]:
+        return self._channel(channel).terms(block, None, factors)
 
     def media_terms(self, channels: Iterable[str], block: Block) -> Array:
         total = np.zeros(self.grid.shape(block))
