@@ -16,6 +16,8 @@ class Advice:
     smaller_steps: str = "raise the target acceptance rate to 0.95, then 0.99"
     more_draws: str = "keep {draws} draws in each chain"
     deeper_trees: str = "raise the maximum tree depth to 12"
+    more_lags: str = "an adstock of at least {lags} periods"
+    """Follows "Refit with". It may use `last_lag`, which is one less."""
     more_statistics: str = ""
     """A sentence, where the sampler can be asked for energies and tree depths."""
     log_likelihood: str = "Save a log_likelihood group."

@@ -14,11 +14,12 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.conventions import Advice, conventions
-from pytest_mmm.errors import EvidenceError
+from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
 from pytest_mmm.io.table import InputTable
 from pytest_mmm.model import coefficients, effects, tabular
+from pytest_mmm.model.curves import Curves
 from pytest_mmm.model.labels import is_dated, labels_of, names_of
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.observations import Observations
@@ -80,6 +81,10 @@ class Layout:
     def find_response(self) -> ResponseModel:
         """The model itself, where the file holds enough to rebuild it."""
         raise NoResponseModel
+
+    def find_curves(self, channel: str) -> Curves:
+        """The channel's adstock and saturation, once the response model has checked itself."""
+        raise MissingEvidence("The trace doesn't say how its media carry over.")
 
     def find_lift_tests(self) -> list[LiftTest]:
         """Those that the file holds, each beside what the model makes of it."""

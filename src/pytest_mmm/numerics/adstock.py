@@ -23,13 +23,14 @@ def delayed(alpha: Array, peak: Array, lags: int) -> Array:
     return np.asarray(alpha[..., None] ** (np.arange(lags) - peak[..., None]) ** 2)
 
 
-def weibull_density(scale: Array, shape: Array, lags: int) -> Array:
-    """The density at 1, 2, ..., stretched to run from 0 to 1."""
+def weibull_density(scale: Array, shape: Array, lags: int, stretched: int | None = None) -> Array:
+    """The density at 1, 2, ..., made to run from 0 to 1 over the first `stretched` lags, or all."""
     time, shape = np.arange(1, lags + 1) / scale[..., None], shape[..., None]
     # In logs, and without the constant factor that the stretching would remove.
     density = np.exp((shape - 1) * np.log(time) - time**shape)
-    low, high = density.min(axis=-1, keepdims=True), density.max(axis=-1, keepdims=True)
-    return np.asarray((density - low) / (high - low))
+    first = density[..., :stretched]
+    low, high = first.min(axis=-1, keepdims=True), first.max(axis=-1, keepdims=True)
+    return np.asarray(np.maximum(density - low, 0) / (high - low))
 
 
 def weibull_survival(scale: Array, shape: Array, lags: int) -> Array:

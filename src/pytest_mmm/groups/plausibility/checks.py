@@ -13,6 +13,7 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.plausibility import report as plausibility
+from pytest_mmm.groups.plausibility.carry_over import CARRY_OVER
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
 from pytest_mmm.groups.plausibility.without_media import media_exceed_target
 from pytest_mmm.model.returns import priced_channels, roi_draws, why_no_roi
@@ -143,6 +144,7 @@ CHECKS = (
         reads=("max_negative_baseline",),
         finds_gross_faults=True,
     ),
+    CARRY_OVER,
     Check(
         "plausibility.experiment",
         experiment,

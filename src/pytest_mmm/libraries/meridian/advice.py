@@ -19,6 +19,7 @@ ADVICE = Advice(
     ),
     more_draws="pass n_keep={draws} to mmm.sample_posterior",
     deeper_trees="pass max_tree_depth=12 to mmm.sample_posterior",
+    more_lags="max_lag={last_lag} or more in the ModelSpec",
     log_likelihood="",
     prior="run mmm.sample_prior(1000) before saving",
     predictive=SAVE_WHOLE,

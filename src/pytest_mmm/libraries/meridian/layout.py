@@ -23,6 +23,7 @@ from pytest_mmm.libraries.meridian.panel import Panel
 from pytest_mmm.libraries.meridian.reader import INPUTS, SPEC
 from pytest_mmm.libraries.meridian.response import MeridianResponse
 from pytest_mmm.model import effects
+from pytest_mmm.model.curves import Curves
 from pytest_mmm.model.labels import label_text, labels_of, names_of
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.media import Media
@@ -136,6 +137,11 @@ class Meridian(Layout):
 
     def find_response(self) -> MeridianResponse:
         return MeridianResponse(self.posterior, self.panel, self.kinds)
+
+    def find_curves(self, channel: str) -> Curves:
+        model = self.response
+        assert isinstance(model, MeridianResponse)
+        return model.curves(channel, self.prior)
 
     @cached_property
     def observations(self) -> Observations:

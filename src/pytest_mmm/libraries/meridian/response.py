@@ -16,6 +16,7 @@ from pytest_mmm.libraries.meridian import rounding
 from pytest_mmm.libraries.meridian.names import COVARIATES, carrier_in
 from pytest_mmm.libraries.meridian.panel import Panel
 from pytest_mmm.libraries.meridian.terms import Channel, Covariates, Parameter
+from pytest_mmm.model.curves import Curves, Parameters
 from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.model.labels import labels_of
 from pytest_mmm.model.memo import Memo
@@ -115,6 +116,17 @@ class MeridianResponse(ResponseModel):
         with np.errstate(all="ignore"):
             chains = [(own.steady_term(block, exposure) * self._scale)[..., 0] for block in blocks]
         return np.stack(chains).transpose(2, 0, 1)
+
+    def curves(self, channel: str, prior: xr.Dataset) -> Curves:
+        self.require_channel(channel)
+        own = self._channel(channel)
+
+        def parameters(*stems: str) -> Parameters:
+            names = [f"{stem}_{own.suffix}" for stem in stems]
+            labels = {dim: self._posterior[dim].values[at] for dim, at in own.position.items()}
+            return Parameters.named(names, self._posterior, prior, self.grid, labels)
+
+        return own.curves(parameters)
 
     def baseline(self, block: Block) -> Array:
         """The outcome without media, and with non-media treatments at their baseline values."""

@@ -13,6 +13,7 @@ from pytest_mmm.io.tiles import SAMPLE_DIMS
 from pytest_mmm.libraries.meridian.names import COVARIATES, KINDS, WITH_REACH
 from pytest_mmm.libraries.meridian.options import DECAYS, SATURATIONS, chosen_for
 from pytest_mmm.libraries.meridian.panel import Panel
+from pytest_mmm.model.curves import STRAIGHT, Curves, Decay, Parameters, Saturation
 from pytest_mmm.model.grid import Block
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.numerics import Array, adstock
@@ -72,6 +73,24 @@ class Channel:
         saturation = _choice(options.saturation, name, "saturation_spec", SATURATIONS)
         self.saturates = saturation == "hill"
 
+    def _weights(self, alpha: Array) -> Array:
+        if self._decay == "binomial":
+            return adstock.normalised(adstock.binomial(alpha, self._lags, self._lags))
+        return adstock.normalised(adstock.geometric(alpha, self._lags))
+
+    def curves(self, parameters: Callable[..., Parameters]) -> Curves:
+        """More spend buys more reach at the same frequency, so such a channel's is straight."""
+
+        def continued(lags: int, alpha: Array) -> Array:
+            return adstock.geometric(alpha, lags)
+
+        ends = self._decay == "binomial"
+        decay = Decay(parameters("alpha"), self._weights, None if ends else continued)
+        bends = self.saturates and self._frequency is None
+        saturation = Saturation(parameters("ec", "slope"), hill) if bends else STRAIGHT
+        totals = self.exposure.sum(axis=1)
+        return Curves(self._media, totals, decay, saturation, not self._hill_first)
+
     def transformed(self, block: Block, plan: Array | None, saturates: bool) -> Array:
         """What `beta` multiplies."""
         return next(self.transformed_at(block, plan, saturates, [1]))
@@ -79,14 +98,10 @@ class Channel:
     def transformed_at(
         self, block: Block, plan: Array | None, saturates: bool, factors: Iterable[float]
     ) -> Iterator[Array]:
-        alpha, lags = self._alpha[block][..., 0], self._lags
-        is_binomial = self._decay == "binomial"
-        decay = (
-            adstock.binomial(alpha, lags, lags) if is_binomial else adstock.geometric(alpha, lags)
-        )
+        weights = self._weights(self._alpha[block][..., 0])
 
         def carried(x: Array) -> Array:
-            return adstock.carry_over(x, adstock.normalised(decay))[..., self._history :]
+            return adstock.carry_over(x, weights)[..., self._history :]
 
         def saturated(x: Array) -> Array:
             return hill(x, self._half[block], self._slope[block]) if saturates else x

@@ -9,7 +9,8 @@ import numpy as np
 
 from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.libraries.mmm_framework.facts import ChannelConfig
-from pytest_mmm.model.grid import Block
+from pytest_mmm.model.curves import Curves, Decay, Parameters, Saturation
+from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.numerics import Array, adstock, saturation
 
 if TYPE_CHECKING:
@@ -85,14 +86,22 @@ class ChannelCurve:
         draws = self._layout.posterior[name].isel(chain=block.chain, draw=block.draws)
         return np.asarray(draws.transpose("draw", ...).values, float).reshape(len(draws.draw), -1)
 
-    def _carried(self, media: Array, block: Block) -> Array:
-        function, stems = self._adstock
-        weights = function(*(self._draws(stem, block) for stem in stems), self._lags["l_max"])
-        if self._lags["normalize"]:
-            weights = adstock.normalised(weights)
+    def _continued(self, lags: int, *parameters: Array) -> Array:
+        return self._adstock[0](*parameters, lags)
+
+    def _weights(self, *parameters: Array) -> Array:
+        weights = self._continued(self._lags["l_max"], *parameters)
+        return adstock.normalised(weights) if self._lags["normalize"] else weights
+
+    def _by_place(self, media: Array) -> Array:
+        """From (draw, row), as (draw, place, time)."""
         by_place = np.zeros((len(media), self._places.max() + 1, self._times.max() + 1))
         by_place[:, self._places, self._times] = media
-        return adstock.carry_over(by_place, weights)[:, self._places, self._times]
+        return by_place
+
+    def _carried(self, media: Array, block: Block) -> Array:
+        weights = self._weights(*(self._draws(stem, block) for stem in self._adstock[1]))
+        return adstock.carry_over(self._by_place(media), weights)[:, self._places, self._times]
 
     def _saturated(self, media: Array, block: Block) -> Array:
         function, stems = self._saturation
@@ -104,10 +113,24 @@ class ChannelCurve:
         draws = self._draws("beta", block)
         return draws if draws.shape[1] == 1 else draws[:, self._geos]
 
+    @property
+    def _adstock_first(self) -> bool:
+        return self._config.transform_order != "saturation_then_adstock"
+
+    def curves(self, grid: Grid) -> Curves:
+        def parameters(stems: tuple[str, ...]) -> Parameters:
+            names = [f"{stem}_{self._channel}" for stem in stems]
+            return Parameters.named(names, self._layout.posterior, self._layout.prior, grid)
+
+        (curve, shape), stems = self._saturation, self._adstock[1]
+        decay = Decay(parameters(stems), self._weights, self._continued if stems else None)
+        media, bend = self._by_place(self._input[None])[0], Saturation(parameters(shape), curve)
+        return Curves(media, media.sum(axis=1), decay, bend, self._adstock_first)
+
     def term(self, block: Block, plan: Array | float) -> Array:
         """As (draw, 1, row), with each row's input multiplied by `plan`."""
         steps, media = [self._carried, self._saturated], (self._input * plan)[None]
-        if self._config.transform_order == "saturation_then_adstock":
+        if not self._adstock_first:
             steps.reverse()
         for step in steps:
             media = step(media, block)

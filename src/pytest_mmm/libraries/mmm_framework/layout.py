@@ -19,6 +19,7 @@ from pytest_mmm.libraries.mmm_framework.facts import CONTRIBUTION, ROWS, Facts, 
 from pytest_mmm.libraries.mmm_framework.media import MediaByRow
 from pytest_mmm.libraries.mmm_framework.observations import StandardisedTarget
 from pytest_mmm.model import effects, tabular
+from pytest_mmm.model.curves import Curves
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.observations import Observations
@@ -32,6 +33,7 @@ ADVICE = Advice(
     smaller_steps="pass target_accept=0.95 to model.fit, then 0.99",
     more_draws="pass draws={draws} to model.fit",
     deeper_trees="pass nuts_sampler='pymc' and max_treedepth=12 to model.fit",
+    more_lags="l_max={lags} or more in this channel's AdstockConfig",
     prior="run model.sample_prior_predictive(1000).to_netcdf('prior.nc'), and pass --mmm-prior",
     predictive="give the whole folder of model.save, with every variable of model.fit",
     contribution=f"keep {CONTRIBUTION} in the posterior, and pass spend with --mmm-data",
@@ -103,6 +105,11 @@ class MmmFramework(Layout):
 
     def find_response(self) -> ResponseModel:
         return response.build(self)
+
+    def find_curves(self, channel: str) -> Curves:
+        if not isinstance(model := self.response, response.Core):
+            return super().find_curves(channel)
+        return model.curve(channel).curves(model.grid)
 
     @property
     def advice(self) -> Advice:

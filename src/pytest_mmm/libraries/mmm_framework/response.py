@@ -90,7 +90,10 @@ class Core(StoredResponse):
     def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
         if plan is None:
             return self._media[channel][block]
-        return self._curves.get(channel, lambda: self._checked_curve(channel)).term(block, plan)
+        return self.curve(channel).term(block, plan)
+
+    def curve(self, channel: str) -> ChannelCurve:
+        return self._curves.get(channel, lambda: self._checked_curve(channel))
 
     def _checked_curve(self, channel: str) -> ChannelCurve:
         curve = ChannelCurve(self._layout, channel)

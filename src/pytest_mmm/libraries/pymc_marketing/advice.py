@@ -13,6 +13,7 @@ ADVICE = Advice(
     sample="fit with mmm.fit(X, y, chains=4), which runs NUTS, and save with mmm.save",
     smaller_steps="pass target_accept=0.95 to mmm.fit, then 0.99",
     more_draws="pass draws={draws} to mmm.fit",
+    more_lags="l_max={lags} or more in the adstock",
     prior="run mmm.sample_prior_predictive(X, y, samples=1000) after mmm.fit, before mmm.save",
     predictive="run mmm.sample_posterior_predictive(X) on the training data, before mmm.save",
     contribution="keep channel_contribution in the posterior, as mmm.save does",

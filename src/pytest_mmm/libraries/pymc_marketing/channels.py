@@ -12,6 +12,7 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.libraries.pymc_marketing import priors
+from pytest_mmm.libraries.pymc_marketing.settings import lacking
 from pytest_mmm.libraries.pymc_marketing.transformations import (
     Adstock,
     Saturation,
@@ -88,6 +89,13 @@ class ChannelSet:
                 found[name] = self.labelled(self._fixed(variable, spec))
             else:
                 return None
+        return found
+
+    def fitted_arguments(self, of: Transformation) -> dict[str, xr.DataArray]:
+        """Those of the posterior. Raises where the curve or a parameter is not known."""
+        of.known_curve()
+        if (found := self.arguments(of, self.posterior)) is None:
+            raise lacking([name for name in of.priors if name not in self.posterior])
         return found
 
     def _draws(self, group: xr.Dataset, variable: str) -> xr.DataArray:

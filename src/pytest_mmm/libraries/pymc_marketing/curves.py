@@ -64,19 +64,19 @@ NO_ADSTOCK = Curve("NoAdstock", "no_adstock", lambda lags: np.ones(1))
 WEIBULL_CDF = Curve(
     "WeibullCDFAdstock", "weibull_cdf", lambda lags, lam, k: adstock.weibull_survival(lam, k, lags)
 )
+BINOMIAL = Curve(
+    "BinomialAdstock", "binomial", lambda lags, alpha: adstock.binomial(alpha, lags, lags + 1)
+)
+WEIBULL_PDF = Curve(
+    "WeibullPDFAdstock", "weibull_pdf", lambda lags, lam, k: adstock.weibull_density(lam, k, lags)
+)
 ADSTOCKS = (
     Curve("GeometricAdstock", "geometric", lambda lags, alpha: adstock.geometric(alpha, lags)),
     Curve(
         "DelayedAdstock", "delayed", lambda lags, alpha, theta: adstock.delayed(alpha, theta, lags)
     ),
-    Curve(
-        "BinomialAdstock", "binomial", lambda lags, alpha: adstock.binomial(alpha, lags, lags + 1)
-    ),
-    Curve(
-        "WeibullPDFAdstock",
-        "weibull_pdf",
-        lambda lags, lam, k: adstock.weibull_density(lam, k, lags),
-    ),
+    BINOMIAL,
+    WEIBULL_PDF,
     WEIBULL_CDF,
     NO_ADSTOCK,
 )

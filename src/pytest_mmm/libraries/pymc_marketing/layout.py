@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import xarray as xr
 
@@ -18,9 +20,11 @@ from pytest_mmm.libraries.pymc_marketing.data import TrainingData
 from pytest_mmm.libraries.pymc_marketing.media import RESPONSE, ScaledMedia
 from pytest_mmm.libraries.pymc_marketing.response import Response
 from pytest_mmm.libraries.pymc_marketing.settings import Settings
+from pytest_mmm.libraries.pymc_marketing.shapes import Shapes
 from pytest_mmm.libraries.pymc_marketing.target import ScaledTarget
 from pytest_mmm.libraries.pymc_marketing.transformations import Adstock, Saturation
 from pytest_mmm.model import effects
+from pytest_mmm.model.curves import Curves
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.media import Media
@@ -106,20 +110,29 @@ class PyMCMarketing(Layout):
             stated |= among.adstock.priors | among.saturation.priors
         return {name for name, spec in stated.items() if isinstance(spec, dict) and "dist" in spec}
 
+    def rebuilt_prior(self, specs: Mapping[str, Any], size: int = priors.DRAWS) -> xr.Dataset:
+        """Draws from the stated priors of those variables that the posterior holds."""
+        sampled = {
+            name: priors.over(spec, self.posterior[name])
+            for name, spec in specs.items()
+            if name in self.posterior
+        }
+        # Lists of arguments follow the order that the model was built in.
+        built = {among.dim: list(among.names) for among in self.channel_sets}
+        return priors.rebuild(sampled, self.posterior.coords.to_dataset().assign(built), size)
+
     def find_prior(self) -> xr.Dataset:
         saved = self.fit.group("prior")
         sampled = {
-            name: priors.over(spec, self.posterior[name])
+            name: spec
             for among in self.channel_sets
             for name, spec in among.effect_priors.items()
             if name in self.posterior
         }
         if all(name in saved for name in sampled):
             return saved
-        # Lists of arguments follow the order that the model was built in.
-        built = {among.dim: list(among.names) for among in self.channel_sets}
         try:
-            rebuilt = priors.rebuild(sampled, self.posterior.coords.to_dataset().assign(built))
+            rebuilt = self.rebuilt_prior(sampled)
         except priors.NotRebuildable as fault:
             self.assumptions.add(f"the trace has no prior draws, and {fault}")
             return saved
@@ -152,6 +165,13 @@ class PyMCMarketing(Layout):
     def find_response(self) -> ResponseModel:
         self.data.require_real_target()
         return Response(self)
+
+    @cached_property
+    def _shapes(self) -> Shapes:
+        return Shapes(self)
+
+    def find_curves(self, channel: str) -> Curves:
+        return self._shapes.of(channel)
 
     def find_lift_tests(self) -> list[LiftTest]:
         return lift.find_lift_tests(self)

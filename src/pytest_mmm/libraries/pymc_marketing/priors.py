@@ -148,7 +148,7 @@ def _draw(
     if spec.get("dist") not in DISTRIBUTIONS or spec.get("transform") not in TRANSFORMS:
         raise NotRebuildable(f"{kind_of(spec)} {spec.get('transform') or ''}".strip())
     dims = ("draw", *_dims(spec))
-    shape = (DRAWS, *(sizes[dim] for dim in dims[1:]))
+    shape = tuple(sizes[dim] for dim in dims)
     arguments = {
         name: _draw(value, dims[1:], sizes, rng).variable.set_dims(dims).values
         for name, value in spec.get("kwargs", {}).items()
@@ -158,13 +158,13 @@ def _draw(
     return xr.DataArray(TRANSFORMS[spec.get("transform")](draws), dims=dims)
 
 
-def rebuild(specs: Mapping[str, Any], labels: xr.Dataset) -> xr.Dataset:
+def rebuild(specs: Mapping[str, Any], labels: xr.Dataset, size: int = DRAWS) -> xr.Dataset:
     """Draws of each named prior. Lists of arguments follow the order of `labels`."""
     rng = np.random.default_rng(SEED)
     prior = xr.Dataset()
     for name, spec in specs.items():
         try:
-            draws = _draw(spec, (), labels.sizes, rng).expand_dims("chain")
+            draws = _draw(spec, (), {**labels.sizes, "draw": size}, rng).expand_dims("chain")
         except NotRebuildable as fault:
             raise NotRebuildable(
                 f"the prior of {name} ({fault}) can't be drawn without PyMC"

@@ -46,9 +46,7 @@ class _Channel:
             return grid.cube(terms.pick(array, "channel", name))
 
         def cubes(part: Transformation) -> list[Cube]:
-            part.known_curve()
-            if (found := among.arguments(part, among.posterior)) is None:
-                raise terms.lacking([v for v in part.priors if v not in among.posterior])
+            found = among.fitted_arguments(part)
             if part is among.adstock and any("date" in array.dims for array in found.values()):
                 cause = "The adstock's parameters vary by date, which pytest-mmm can't work out."
                 raise EvidenceError(cause, "Work this out with PyMC-Marketing itself.")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.base import Fit
+from pytest_mmm.text import listing
 
 SAVE_AGAIN = "Save the model again with mmm.save."
 KIND_KEYS = ("dist", "special_prior", "class", "__type__", "lookup_name")
@@ -17,6 +18,13 @@ KIND_KEYS = ("dist", "special_prior", "class", "__type__", "lookup_name")
 def not_stated(what: str) -> MissingEvidence:
     remedy = "Gate a file from mmm.save, which keeps the model's attributes."
     return MissingEvidence(f"The trace doesn't state the model's {what}.", remedy)
+
+
+def lacking(names: Sequence[str]) -> MissingEvidence:
+    return MissingEvidence(
+        f"The posterior lacks {listing(list(names))}, so the model can't be rebuilt.",
+        "Keep the whole posterior, as mmm.save does.",
+    )
 
 
 def kind_of(saved: Mapping[str, Any]) -> str:

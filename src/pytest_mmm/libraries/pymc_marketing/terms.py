@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
-from pytest_mmm.errors import EvidenceError, MissingEvidence
+from pytest_mmm.errors import EvidenceError
 from pytest_mmm.libraries.pymc_marketing.channels import first_of
-from pytest_mmm.libraries.pymc_marketing.settings import not_stated
+from pytest_mmm.libraries.pymc_marketing.settings import lacking, not_stated
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.text import listing
 
@@ -24,13 +24,6 @@ OWN_VARIABLES = (
     *("baseline_", "channel_", "control_", "fourier_", "gamma_", "intercept", "media_"),
     *("target_", "total_", "y_", "yearly_seasonality"),
 )
-
-
-def lacking(names: Sequence[str]) -> MissingEvidence:
-    return MissingEvidence(
-        f"The posterior lacks {listing(list(names))}, so the model can't be rebuilt.",
-        "Keep the whole posterior, as mmm.save does.",
-    )
 
 
 def required(posterior: xr.Dataset, *names: str) -> xr.DataArray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -91,6 +91,14 @@ class Adstock(Transformation):
         """From the parameters in the order of `variables`, with the lags as a last axis."""
         weights: Array = self.known_curve().function(self.lags, *arguments)
         return adstock.normalised(weights) if self.keeps_the_total else weights
+
+    @property
+    def continued(self) -> Callable[..., Array] | None:
+        """The same decay over any number of lags. None for one that is made to end."""
+        if self.curve is curves.WEIBULL_PDF:
+            return lambda lags, lam, k: adstock.weibull_density(lam, k, lags, self.lags)
+        ends = self.curve in (curves.BINOMIAL, curves.NO_ADSTOCK)
+        return None if ends else self.known_curve().function
 
     def gain(self, arguments: Mapping[str, xr.DataArray]) -> xr.DataArray:
         """What steady media of 1 add up to."""
