@@ -17,8 +17,8 @@ from pytest_mmm.numerics.curve_figures import FEWEST_DRAWS
 from pytest_mmm.text import count, percent
 
 MAX_CUT_OFF = 0.1
-# The usual mark of strong evidence: the data multiply the prior's odds by this much.
-_BAYES_FACTOR = 10
+# Jeffreys's mark of very strong evidence: the data multiply the prior's odds by this much.
+_BAYES_FACTOR = 30
 # Smaller shares would be shown with an exponent.
 _DECIMALS = 4
 _STANDS_IN = "look for a missing trend or control that this channel's slow decay stands in for"

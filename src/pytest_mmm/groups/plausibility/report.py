@@ -10,6 +10,7 @@ import numpy as np
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.findings import Record
+from pytest_mmm.groups.plausibility.curves import curve_figures
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
 from pytest_mmm.groups.plausibility.without_media import media_exceed_target
 from pytest_mmm.model.contributions import contributions
@@ -18,6 +19,7 @@ from pytest_mmm.model.returns import channel_return, roi_draws, why_no_roi
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.windows import WHOLE, Window
 from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.curve_figures import SetBy
 from pytest_mmm.numerics.estimates import INTERVAL
 from pytest_mmm.policy.tables import Policy
 
@@ -39,8 +41,17 @@ class ChannelRoi(Record):
     marginal_roi: float
     marginal_roi_low: float
     marginal_roi_high: float
+    marginal_roi_rests_on_prior: bool
     break_even: float
     break_even_probability: float
+    half_life: float
+    half_life_low: float
+    half_life_high: float
+    half_life_set_by: SetBy
+    saturation: float
+    saturation_low: float
+    saturation_high: float
+    saturation_set_by: SetBy
     is_implausible: bool
     is_calibrated: bool
 
@@ -72,6 +83,8 @@ def _row(trace: Trace, limits: PlausibilityLimits, channel: str, window: Window)
         margin = marginal_roi_draws(trace, channel, window)
     marginal, marginal_low, marginal_high = _interval(margin)
     (brought, least, most), (mean, low, high) = _interval(total), _interval(roi)
+    curves = curve_figures(trace, channel)
+    half_life, saturation = curves.half_life, curves.saturation
     return ChannelRoi(
         channel,
         spend=paid,
@@ -86,10 +99,19 @@ def _row(trace: Trace, limits: PlausibilityLimits, channel: str, window: Window)
         marginal_roi=marginal,
         marginal_roi_low=marginal_low,
         marginal_roi_high=marginal_high,
+        marginal_roi_rests_on_prior=saturation.set_by == "prior" and not math.isnan(marginal),
         break_even=limits.break_even,
         break_even_probability=math.nan
         if roi is _UNKNOWN
         else float(np.mean(roi > limits.break_even)),
+        half_life=half_life.median,
+        half_life_low=half_life.low,
+        half_life_high=half_life.high,
+        half_life_set_by=half_life.set_by,
+        saturation=saturation.median,
+        saturation_low=saturation.low,
+        saturation_high=saturation.high,
+        saturation_set_by=saturation.set_by,
         is_implausible=not math.isnan(mean) and limits.implausible(mean),
         is_calibrated=channel in _calibrated(trace),
     )

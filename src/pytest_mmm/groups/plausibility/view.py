@@ -24,19 +24,39 @@ _GUIDE = (
     "Posterior means, with 90% intervals. ROI is what all of a channel's spend brought. "
     "Marginal ROI is what a little more would bring, and so says where to move money."
 )
+_ON_THE_PRIOR = "*"
 
 
 def _cells(row: ChannelRoi) -> dict[str, str]:
+    mark = _ON_THE_PRIOR if row.marginal_roi_rests_on_prior else ""
     figures = {
         "spend": (row.spend_share, percent(row.spend_share)),
         "ROI (90%)": (
             row.roi,
             f"{number(row.roi)} ({number(row.roi_low)} to {number(row.roi_high)})",
         ),
-        "marginal": (row.marginal_roi, number(row.marginal_roi)),
+        "marginal": (row.marginal_roi, number(row.marginal_roi) + mark),
         "breaks even": (row.break_even_probability, _chance(row.break_even_probability)),
     }
     return {heading: text for heading, (value, text) in figures.items() if not math.isnan(value)}
+
+
+def _curve_cells(row: ChannelRoi) -> dict[str, str]:
+    cells = {}
+    if not math.isnan(row.half_life):
+        cells["half-life"] = _with_source(f"{row.half_life:.1f}", row.half_life_set_by)
+    if not math.isnan(row.saturation):
+        cells["saturation"] = _with_source(f"{round(100 * row.saturation)}%", row.saturation_set_by)
+    return cells
+
+
+def _with_source(figure: str, source: str) -> str:
+    return figure if source == "unknown" else f"{figure} ({source})"
+
+
+def _curves(report: RoiReport) -> Columns:
+    cells = {row.channel: own for row in report.channels if (own := _curve_cells(row))}
+    return Columns("Curves", cells, " (half-life in periods, and what set each figure)")
 
 
 def _chance(probability: float) -> str:
@@ -63,6 +83,11 @@ def _returns(rows: Sequence[ChannelRoi]) -> Intervals:
 def _notes(report: RoiReport) -> Iterator[str]:
     if calibrated := listing([row.channel for row in report.channels if row.is_calibrated]):
         yield f"Calibrated with lift tests: {calibrated}."
+    if any(row.marginal_roi_rests_on_prior for row in report.channels):
+        yield (
+            f"A marginal ROI marked {_ON_THE_PRIOR} rests on the prior: the data say little about "
+            "how that channel saturates."
+        )
     if report.why_no_marginal_roi:
         yield f"Marginal ROI is skipped. {report.why_no_marginal_roi}"
 
@@ -71,12 +96,15 @@ def view(report: RoiReport, _: Sequence[Finding]) -> View:
     known = [row for row in report.channels if not math.isnan(row.roi)]
     properties = figures_of(report, "negative_baseline_probability")
     if not known:
-        return View(properties=properties)
+        return View(tables=(_curves(report),), properties=properties)
     for row in known:
         properties |= figures_of(row, *_PROPERTIES, subject=row.channel)
     return View(
         notes=tuple(_notes(report)),
-        tables=(Columns("Channels", {row.channel: _cells(row) for row in report.channels}),),
+        tables=(
+            Columns("Channels", {row.channel: _cells(row) for row in report.channels}),
+            _curves(report),
+        ),
         sections=(Section("Returns", _GUIDE, (_returns(known),)),),
         properties=properties,
     )

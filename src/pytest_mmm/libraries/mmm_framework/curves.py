@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pytest_mmm.errors import MissingEvidence
-from pytest_mmm.libraries.mmm_framework.facts import ChannelConfig
+from pytest_mmm.libraries.mmm_framework.facts import ROWS, ChannelConfig
 from pytest_mmm.model.curves import Curves, Decay, Parameters, Saturation
 from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.numerics import Array, adstock, saturation
@@ -70,7 +70,8 @@ class ChannelCurve:
         data = layout.fit.group("constant_data")
         if "X_media_raw" not in data or layout.row_numbers is None or layout.row_places is None:
             raise _unknown(channel, "without the trace's constant_data")
-        self._input = data["X_media_raw"].sel(channel=channel).values
+        rows, sizes = data["X_media_raw"].sel(channel=channel, drop=True), layout.posterior.sizes
+        self._input, self.grid = rows.values, Grid(rows, ROWS, sizes["chain"], sizes["draw"])
         self._times, self._places = layout.row_numbers.to_numpy(), layout.row_places
         self._geos = data["geo_idx"].values
 
@@ -117,10 +118,10 @@ class ChannelCurve:
     def _adstock_first(self) -> bool:
         return self._config.transform_order != "saturation_then_adstock"
 
-    def curves(self, grid: Grid) -> Curves:
+    def curves(self) -> Curves:
         def parameters(stems: tuple[str, ...]) -> Parameters:
             names = [f"{stem}_{self._channel}" for stem in stems]
-            return Parameters.named(names, self._layout.posterior, self._layout.prior, grid)
+            return Parameters.named(names, self._layout.posterior, self._layout.prior, self.grid)
 
         (curve, shape), stems = self._saturation, self._adstock[1]
         decay = Decay(parameters(stems), self._weights, self._continued if stems else None)

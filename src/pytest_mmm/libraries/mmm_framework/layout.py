@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.conventions import Advice
+from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
 from pytest_mmm.io.tiles import average
@@ -107,9 +108,9 @@ class MmmFramework(Layout):
         return response.build(self)
 
     def find_curves(self, channel: str) -> Curves:
-        if not isinstance(model := self.response, response.Core):
-            return super().find_curves(channel)
-        return model.curve(channel).curves(model.grid)
+        if self.facts.extended or self.facts.subclass:
+            raise MissingEvidence("Only BayesianMMM's carry-over can be worked out.")
+        return response.checked_curve(self, channel).curves()
 
     @property
     def advice(self) -> Advice:

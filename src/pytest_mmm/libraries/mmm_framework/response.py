@@ -63,6 +63,16 @@ def _stated_nu(layout: MmmFramework) -> float | None:
     return None if family == "normal" else float(parameters.get("nu", DEFAULT_NU))
 
 
+def checked_curve(layout: MmmFramework, channel: str) -> ChannelCurve:
+    """It is compared with the channel's contribution, where the posterior holds that."""
+    curve = ChannelCurve(layout, channel)
+    if CONTRIBUTION in layout.posterior:
+        stored = curve.grid.cube(layout.posterior[CONTRIBUTION].sel(channel=channel, drop=True))
+        for block in curve.grid.probes():
+            require_match(CONTRIBUTION, curve.term(block, 1.0), stored[block])
+    return curve
+
+
 class Core(StoredResponse):
     """BayesianMMM, which stores each term of its sum. Its periods are the rows of the data."""
 
@@ -90,16 +100,10 @@ class Core(StoredResponse):
     def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
         if plan is None:
             return self._media[channel][block]
-        return self.curve(channel).term(block, plan)
+        return self._curve(channel).term(block, plan)
 
-    def curve(self, channel: str) -> ChannelCurve:
-        return self._curves.get(channel, lambda: self._checked_curve(channel))
-
-    def _checked_curve(self, channel: str) -> ChannelCurve:
-        curve = ChannelCurve(self._layout, channel)
-        for block in self.grid.probes():
-            require_match(CONTRIBUTION, curve.term(block, 1.0), self._media[channel][block])
-        return curve
+    def _curve(self, channel: str) -> ChannelCurve:
+        return self._curves.get(channel, lambda: checked_curve(self._layout, channel))
 
     def noise(self, block: Block) -> Noise:
         nu = _stated_nu(self._layout)

@@ -52,9 +52,7 @@ def _rebuilt(layout: PyMCMarketing, row: Mapping[str, Any]) -> xr.DataArray:
             array = terms.pick(array, dim, row.get(dim, ""))
         return array
 
-    own.saturation.known_curve()
-    if (found := own.arguments(own.saturation, layout.posterior)) is None:
-        raise terms.lacking([name for name in own.saturation.priors if name not in own.posterior])
+    found = own.fitted_arguments(own.saturation)
     arguments = {name: in_row(array) for name, array in found.items()}
     with np.errstate(all="ignore"):
         before, after = (
