@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from pytest import approx
 
 from pytest_mmm.numerics import adstock, curve_figures, saturation
 
@@ -9,7 +8,7 @@ ALPHA = np.array([0.05, 0.3, 0.5, 0.9])
 
 def test_a_geometric_half_life_is_the_usual_one():
     found = curve_figures.half_life(adstock.geometric(ALPHA, 300))
-    assert found == approx(np.log(0.5) / np.log(ALPHA))
+    assert found == pytest.approx(np.log(0.5) / np.log(ALPHA))
 
 
 @pytest.mark.parametrize(
@@ -18,12 +17,14 @@ def test_a_geometric_half_life_is_the_usual_one():
 )
 def test_half_life_counts_a_delay(weights, periods):
     with np.errstate(all="ignore"):
-        assert curve_figures.half_life(np.array(weights, float)) == approx(periods, nan_ok=True)
+        assert curve_figures.half_life(np.array(weights, float)) == pytest.approx(
+            periods, nan_ok=True
+        )
 
 
 def test_the_share_beyond_each_lag():
     found = curve_figures.share_beyond(adstock.geometric(ALPHA, 4))
-    assert found == approx(ALPHA[:, None] ** np.arange(1, 5))
+    assert found == pytest.approx(ALPHA[:, None] ** np.arange(1, 5))
     with np.errstate(all="ignore"):
         found = curve_figures.share_beyond(np.array([[1.0, 1, 1], [1, 0, 0]]))
     assert found.tolist() == [[1, 1, 1], [0, 0, 0]]
@@ -45,7 +46,7 @@ def test_each_level_stands_for_as_much_media():
     ],
 )
 def test_saturation(curve, expected):
-    assert curve_figures.saturation(curve, np.ones(1)) == approx(expected, abs=0.01)
+    assert curve_figures.saturation(curve, np.ones(1)) == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize(

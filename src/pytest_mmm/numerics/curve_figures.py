@@ -36,7 +36,7 @@ def half_life(weights: Array) -> Array:
     lag = (left[..., 1:] > 0.5).sum(axis=-1, keepdims=True)
     before, after = (np.take_along_axis(left, at, axis=-1).clip(0) for at in (lag, lag + 1))
     within = np.log(0.5 / before) / np.log(after / before)
-    return np.where(np.isfinite(arrived[..., -1]), (lag + within)[..., 0], np.nan)
+    return np.asarray(np.where(np.isfinite(arrived[..., -1]), (lag + within)[..., 0], np.nan))
 
 
 def share_beyond(weights: Array) -> Array:
