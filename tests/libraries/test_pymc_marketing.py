@@ -178,9 +178,8 @@ def test_each_geos_own_target_scale():
     groups["constant_data"]["target_scale"] = groups["constant_data"]["target_scale"] * factor
     for name in ("posterior_predictive", "observed_data"):
         groups[name]["y"] = groups[name]["y"] / factor
-    groups["posterior"]["channel_contribution"] = (
-        groups["posterior"]["channel_contribution"] / factor
-    )
+    for name in ("channel_contribution", "saturation_beta"):
+        groups["posterior"][name] = groups["posterior"][name] / factor
     reports = run_gate(groups).traces[0].to_dict()["reports"]
     assert reports["predictive"]["crps"] == pytest.approx(expected["predictive"]["crps"])
     assert reports["plausibility"]["channels"][0] == pytest.approx(
