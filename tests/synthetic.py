@@ -14,6 +14,7 @@ FITS = Path(__file__).parent / "fits"
 REFERENCE = Path(__file__).parent / "reference"
 HEALTHY, FAILING = (ROOT / "examples" / "fits" / f"{name}.nc" for name in ("healthy", "failing"))
 SAMPLES = ("chain", "draw")
+BY_PERIOD = "plausibility.baseline/periods"
 DATES = pd.date_range("2025-01-06", periods=200, freq="W-MON")
 
 
@@ -98,8 +99,9 @@ def read(path):
 
 
 def found(result, check, subject=None):
-    """The one finding of a check on a subject."""
-    (finding,) = (f for f in result.findings if f.check == check and f.subject == subject)
+    """The one finding of a check on a subject. That of the baseline by period has its own key."""
+    findings = (f for f in result.findings if f.key != BY_PERIOD)
+    (finding,) = (f for f in findings if f.check == check and f.subject == subject)
     return finding
 
 

@@ -5,6 +5,7 @@ from scipy import stats
 from synthetic import SAMPLES, blocked, found, judge, linear_fit, save
 
 from pytest_mmm import Diagnostics, robustness_value, run_gate
+from pytest_mmm.groups.robustness.borderline import VERDICTS
 from pytest_mmm.model import effects
 
 
@@ -97,7 +98,7 @@ UNTRUSTED = {
 def test_untrusted_draws_are_unavailable(groups, fault):
     groups["posterior"] = UNTRUSTED[fault](groups["posterior"])
     result = run_gate(groups)
-    assert {f.status for f in result.findings if f.group == "robustness"} == {"unavailable"}
+    assert {f.status for f in result.findings if f.check in VERDICTS} == {"unavailable"}
     assert not row(groups).is_assessable
 
 

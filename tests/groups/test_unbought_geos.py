@@ -7,6 +7,7 @@ import xarray as xr
 from synthetic import DATES, FITS, SAMPLES, read
 
 from pytest_mmm import Diagnostics, load_trace, run_gate
+from pytest_mmm.groups.robustness.borderline import VERDICTS
 from pytest_mmm.model.geos import never_bought
 
 GEOS, WEEKS = ["north", "west", "south"], 50
@@ -30,7 +31,7 @@ def policy(per_geo=True):
 
 
 def messages(result):
-    return [f.message for f in result.findings if f.group == "robustness" and f.subject == "tv"]
+    return [f.message for f in result.findings if f.check in VERDICTS and f.subject == "tv"]
 
 
 @pytest.mark.parametrize("per_geo", [True, False])

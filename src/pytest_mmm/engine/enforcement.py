@@ -35,6 +35,7 @@ class Demand:
     channels: dict[str, tuple[str, ...]]
     """Those written for one channel."""
     subjects: tuple[str, ...]
+    mild_cases: tuple[str, ...] = ()
 
     @property
     def is_asked_for(self) -> bool:
@@ -43,7 +44,8 @@ class Demand:
 
     def covers(self, finding: Finding) -> bool:
         if finding.subject is None:
-            is_gross = self.gross_faults and finding.status == "fail"
+            is_mild = finding.status != "fail" or finding.case in self.mild_cases
+            is_gross = self.gross_faults and not is_mild
             return bool(self.whole or self.limits or is_gross)
         return bool(self.whole or self.limits) or finding.subject in (
             *self.channels,
@@ -75,6 +77,7 @@ def demand(
         tuple(key for key in check.reads if written.get(key) is not None),
         own,
         tuple(check.subjects(policy)),
+        check.mild_cases,
     )
 
 

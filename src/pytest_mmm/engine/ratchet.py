@@ -35,6 +35,8 @@ def _group_of(key: str) -> str:
 
 
 def _leaves_open(unjudged: Finding, key: str) -> bool:
+    if unjudged.status == "skipped" and unjudged.case:
+        return key == unjudged.key
     owners = [unjudged.check, *([unjudged.group] if unjudged.blocks else [])]
     return _check_of(key) in owners and (unjudged.subject is None or f"[{unjudged.subject}]" in key)
 

@@ -101,6 +101,8 @@ class Check:
     """Subjects for which something else in the policy, such as a lift test, enforces it."""
     finds_gross_faults: bool = False
     """Its failure of the whole fit blocks, unless the user has chosen the groups."""
+    mild_cases: tuple[str, ...] = ()
+    """The cases whose failure is no gross fault."""
 
 
 def _by_distance(_: object, finding: Finding) -> Standing:

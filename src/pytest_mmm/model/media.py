@@ -11,6 +11,7 @@ import pandas as pd
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.table import InputTable
 from pytest_mmm.model import rebuilt, tabular
+from pytest_mmm.model.grid import Block
 from pytest_mmm.model.labels import is_dated, label_text, names_of, time_dim
 from pytest_mmm.model.response import NoResponseModel
 from pytest_mmm.model.stored import StoredContribution
@@ -120,6 +121,12 @@ class Media:
     def outcome_without_media(self) -> Array | None:
         """Its total for each draw, where the library means more than the outcome less media."""
         return None
+
+    def without_media(self, block: Block) -> Array:
+        """The response model's outcome with every channel at zero, as (draw, geo, period)."""
+        model = self.layout.response
+        model.require_linear()
+        return model.to_target(model.other_terms(block), block) * model.unit_value(block)
 
     def stated_roi(self) -> dict[str, Effect]:
         """ROI that the model has as a parameter, for when it can't be worked out."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.design import report as design
+from pytest_mmm.groups.design.amount import copies, rows
 from pytest_mmm.groups.design.events import measured_distance
 from pytest_mmm.groups.design.limits import DesignLimits
 from pytest_mmm.text import count, listing, number, percent
@@ -110,4 +111,6 @@ CHECKS = (
     Check("design.constant", constant, reads=("near_constant_threshold",)),
     Check("design.vif", vif, reads=("vif_threshold",)),
     Check("design.rank", rank),
+    Check("design.rows", rows, optional=True),
+    Check("design.copies", copies, optional=True),
 )

@@ -8,6 +8,8 @@ from msgspec import Meta
 
 from pytest_mmm.policy.limits import LARGE, Limits, Names
 
+MIN_ROWS_PER_INPUT = 4
+
 
 class DesignLimits(Limits, frozen=True):
     CEILINGS: ClassVar = ("vif_threshold", "near_constant_threshold")
@@ -22,3 +24,6 @@ class DesignLimits(Limits, frozen=True):
 
     def near_constant(self, dominant_share: float) -> bool:
         return not dominant_share < self.near_constant_threshold
+
+    def too_few_rows(self, rows_per_input: float) -> bool:
+        return not rows_per_input >= MIN_ROWS_PER_INPUT

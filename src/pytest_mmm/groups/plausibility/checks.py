@@ -13,17 +13,17 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.plausibility import report as plausibility
+from pytest_mmm.groups.plausibility.attribution import BY_PERIOD, media_share, target_without_media
 from pytest_mmm.groups.plausibility.carry_over import CARRY_OVER
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
-from pytest_mmm.groups.plausibility.without_media import media_exceed_target
+from pytest_mmm.groups.plausibility.sign import sign
 from pytest_mmm.model.returns import priced_channels, roi_draws, why_no_roi
 from pytest_mmm.model.values import LiftTest
 from pytest_mmm.policy.tables import Experiment
-from pytest_mmm.text import number, percent, suggest
+from pytest_mmm.text import number, suggest
 
 PlausibilityContext = Context[PlausibilityLimits, plausibility.RoiReport]
 
-DOUBTFUL_FROM = 0.2
 EXPERIMENT_LEVEL = 0.05
 # Smaller tail probabilities are lost to rounding.
 SMALLEST_P = 1e-12
@@ -61,22 +61,6 @@ def roi(context: PlausibilityContext) -> Iterator[Finding]:
             nearest,
             row.channel,
         )
-
-
-def target_without_media(context: PlausibilityContext) -> Iterator[Finding]:
-    probability, limits = media_exceed_target(context.trace), context.limits
-    limit = limits.max_negative_baseline
-    message = (
-        "The probability that the total outcome would be negative without marketing is "
-        f"{percent(probability, limit)} (limit {percent(limit, limit)})."
-    )
-    remedy = (
-        "In those draws, marketing is credited with more than all of it. Look for a missing trend "
-        "or control, and check that the channels' priors allow only effects that you believe."
-    )
-    finding = verdict(limits.negative_baseline(probability), message, remedy, probability, limit)
-    doubtful = not finding.blocks and probability >= DOUBTFUL_FROM
-    yield replace(finding, status="warn", remedy=remedy) if doubtful else finding
 
 
 def _declared(context: PlausibilityContext, test: Experiment) -> LiftTest:
@@ -143,8 +127,11 @@ CHECKS = (
         target_without_media,
         reads=("max_negative_baseline",),
         finds_gross_faults=True,
+        mild_cases=(BY_PERIOD,),
     ),
     CARRY_OVER,
+    Check("plausibility.media_share", media_share, optional=True, reads=("max_media_share",)),
+    Check("plausibility.sign", sign, optional=True),
     Check(
         "plausibility.experiment",
         experiment,

@@ -11,6 +11,7 @@ from pytest_mmm.findings import WORST_FIRST, Finding
 from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.robustness import comparisons
 from pytest_mmm.groups.robustness.comparisons import Compare
+from pytest_mmm.groups.robustness.conflict import CONFLICT, prior_conflict
 from pytest_mmm.groups.robustness.explanation import explain, geo_tally, noise_remark
 from pytest_mmm.groups.robustness.limits import RobustnessLimits
 from pytest_mmm.groups.robustness.report import ChannelRobustness, RobustnessReport
@@ -129,5 +130,6 @@ CHECKS = (
         partial(_each_channel, comparisons.data_alone, MIN_PRIOR_DRAWS),
         reads=("min_rv", "q", "evidence_level"),
     ),
+    Check(CONFLICT, prior_conflict, warns_only=True),
     Check("robustness.omitted", omitted, passes_silently=True),
 )

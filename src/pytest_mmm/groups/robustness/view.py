@@ -9,6 +9,7 @@ import numpy as np
 
 from pytest_mmm.findings import Finding, worst
 from pytest_mmm.groups.robustness.checks import RobustnessContext
+from pytest_mmm.groups.robustness.conflict import CONFLICT
 from pytest_mmm.groups.robustness.explanation import WITHIN_NOISE
 from pytest_mmm.groups.robustness.measurement import effects, judged_effects
 from pytest_mmm.groups.robustness.report import (
@@ -116,6 +117,7 @@ def _left_out(report: RobustnessReport) -> str:
 
 
 def view(report: RobustnessReport, findings: Sequence[Finding]) -> View:
+    findings = [finding for finding in findings if finding.check != CONFLICT]
     known = (row for row in report.channels if row.robustness_value > 0)
     weakest = sorted(known, key=lambda row: row.robustness_value)[:MAX_PLOTTED_ROWS]
     figures = (_bars(weakest, findings), _contours(weakest[0])) if weakest else ()

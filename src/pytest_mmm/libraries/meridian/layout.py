@@ -24,6 +24,7 @@ from pytest_mmm.libraries.meridian.reader import INPUTS, SPEC
 from pytest_mmm.libraries.meridian.response import MeridianResponse
 from pytest_mmm.model import effects
 from pytest_mmm.model.curves import Curves
+from pytest_mmm.model.grid import Block
 from pytest_mmm.model.labels import label_text, labels_of, names_of
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.media import Media
@@ -246,6 +247,11 @@ class MeridianMedia(Media):
                 by_geo[channel] = Effect("response at mean exposure", draws.mean(axis=0), each)
                 points[channel] = own[order].tolist()
         return replace(found, at_spend=points, by_geo=by_geo)
+
+    def without_media(self, block: Block) -> Array:
+        model = self.layout.response
+        assert isinstance(model, MeridianResponse)
+        return model.baseline(block)
 
     def outcome_without_media(self) -> Array | None:
         model = self.layout.response if self.layout.options else None
