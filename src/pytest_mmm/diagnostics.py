@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from pytest_mmm.errors import EvidenceError, PolicyError
-from pytest_mmm.findings import Record
 from pytest_mmm.groups.design import report as design
 from pytest_mmm.groups.design.limits import DesignLimits
 from pytest_mmm.groups.mcmc import report as mcmc
@@ -24,6 +23,7 @@ from pytest_mmm.groups.predictive.limits import PredictiveLimits
 from pytest_mmm.groups.robustness import report as robustness
 from pytest_mmm.groups.robustness.limits import RobustnessLimits
 from pytest_mmm.io.table import read_table
+from pytest_mmm.model.budget import USUAL_BOUNDS, Bounds, best_budget
 from pytest_mmm.model.trace import load_trace
 from pytest_mmm.policy.limits import Limits
 from pytest_mmm.policy.parsing import PolicySource, overridden
@@ -41,7 +41,7 @@ def _date(day: Day) -> datetime.date | None:
         raise PolicyError(f"{day!r} is not a date.", "Write it as 2027-01-31.") from None
 
 
-def _frame(rows: Iterable[Record]) -> pd.DataFrame:
+def _frame(rows: Iterable[Any]) -> pd.DataFrame:
     return pd.DataFrame([asdict(row) for row in rows])
 
 
@@ -148,6 +148,15 @@ class Diagnostics:
     ) -> plausibility.RoiReport:
         policy = self._policy(PlausibilityLimits, limits)
         return plausibility.measure(self.trace, policy, (_date(start), _date(end)))
+
+    def budget_summary(self, bounds: Bounds = USUAL_BOUNDS) -> pd.DataFrame:
+        """A row for each paid channel: its spend, and the `best_spend` for the same total.
+
+        Args:
+            bounds: The least and the most that a channel may get, as multiples of its spend. A
+                dictionary gives them by channel, and those that it leaves out get the default.
+        """
+        return _frame(best_budget(self.trace, bounds))
 
     def close(self) -> None:
         """Close the files that this opened. A `Trace` that it was given stays open."""

@@ -80,3 +80,12 @@ class Finding(Record):
 
 def worst(findings: Iterable[Finding]) -> Status:
     return min((f.status for f in findings), key=WORST_FIRST.index, default="skipped")
+
+
+def by_spend(findings: Iterable[Finding], shares: Mapping[str, float]) -> list[Finding]:
+    """Those on the whole fit concern all of it, and come first. Equals keep their order."""
+    if not shares:
+        return list(findings)
+    return sorted(
+        findings, key=lambda f: -math.inf if f.subject is None else -shares.get(f.subject, 0)
+    )

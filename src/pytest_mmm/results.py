@@ -59,6 +59,7 @@ class Outcome:
     waivers_used: tuple[int, ...] = ()
     duty: str = ""
     policy: str = ""
+    spend_shares: dict[str, float] = field(default_factory=dict)
     known: dict[str, Known] = field(default_factory=dict)
     """What the next baseline is to keep of these findings, by key."""
     cured: tuple[str, ...] = ()

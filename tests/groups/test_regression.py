@@ -326,7 +326,8 @@ def test_a_missing_or_damaged_baseline_blocks(accept, groups, message):
 
 def test_the_frozen_schema_1_file_opens_whole():
     result = run_gate(HEALTHY, baseline=FITS / "baseline_schema_1.json")
-    assert {f.status for f in result.findings if f.group == "regression"} == {"pass"}
+    others = {f.check for f in result.findings if f.group == "regression" and f.status != "pass"}
+    assert (result.passed, others) == (True, {"regression.budget"})
     assert [row["change"] for row in report(result)["channels"]] == pytest.approx([0] * 3, abs=1e-5)
     assert report(result)["notes"] == []
 

@@ -84,6 +84,7 @@ class Schema1(Part, frozen=True):
             model=None,
             known={},
             channels={name: channel.migrated() for name, channel in channels},
+            curves=None,
             dof=self.dof,
             geos=self.geos,
             by_geo={},

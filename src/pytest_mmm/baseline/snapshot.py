@@ -47,6 +47,19 @@ class GeoEffects(Part, frozen=True):
     geos: dict[str, Estimate]
 
 
+class Curve(Part, frozen=True):
+    """What a channel brings at each multiple of its spend, over that spend as it is."""
+
+    factors: Numbers
+    returns: Numbers
+
+    def __post_init__(self) -> None:
+        if len(self.factors) != len(self.returns) or len(self.factors) < 2:
+            raise ValueError("a curve doesn't have one return for each factor")
+        if self.factors != sorted(set(self.factors)):
+            raise ValueError("a curve's factors don't rise")
+
+
 class Series(Part, frozen=True):
     """Totals over geos. A channel or an input whose values aren't known is left out."""
 
@@ -74,6 +87,8 @@ class Snapshot(Part, frozen=True):
     model: Description | None
     known: dict[str, Known]
     channels: dict[str, ChannelSnapshot]
+    curves: dict[str, Curve] | None
+    """Empty where the fit had no response model, and None in a baseline of schema 1."""
     dof: int | None
     geos: list[str]
     by_geo: dict[str, GeoEffects]

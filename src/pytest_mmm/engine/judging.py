@@ -18,8 +18,9 @@ from pytest_mmm.engine.baselines import require_snapshot
 from pytest_mmm.engine.enforcement import Rule, demand
 from pytest_mmm.engine.ratchet import Ratchet
 from pytest_mmm.errors import EvidenceError, MmmError, quietly
-from pytest_mmm.findings import Finding
+from pytest_mmm.findings import Finding, by_spend
 from pytest_mmm.groups.base import BaselineSource, Check, Context
+from pytest_mmm.model.returns import spend_shares
 from pytest_mmm.model.trace import Trace, load_trace
 from pytest_mmm.outputs import BASELINE, require_replaceable
 from pytest_mmm.results import UNREADABLE, Draft, Outcome, TraceInfo
@@ -112,6 +113,14 @@ def _report(context: Context[Any, Any]) -> object:
     return None
 
 
+def _spend_shares(trace: Trace, findings: Sequence[Finding]) -> dict[str, float]:
+    """They only order the findings. The checks that need spend say what is wrong with it."""
+    with suppress(Exception), quietly():
+        if any(finding.subject is not None for finding in findings):
+            return spend_shares(trace)
+    return {}
+
+
 def _pictures(context: Context[Any, Any]) -> tuple[Section, ...]:
     # Whatever stops a picture has stopped a check too, and its finding says so.
     with quietly():
@@ -149,16 +158,17 @@ def run_group(
             replace(finding, status="warn") if finding.blocks and not may_block else finding
         )
         used |= covering
-    report = _report(context)
+    report, shares = _report(context), _spend_shares(trace, final)
     return Outcome(
         trace.info,
         rule.group,
         rule.whole,
-        tuple(final),
+        tuple(by_spend(final, shares)),
         report=report,
         pictures=_pictures(context) if pictures else (),
         channels=channels,
         waivers_used=tuple(sorted(used)),
+        spend_shares=shares,
         known=ratchet.kept,
         cured=ratchet.cured,
     )

@@ -12,7 +12,7 @@ from pytest_mmm.engine import waivers
 from pytest_mmm.engine.ledger import Ledger
 from pytest_mmm.engine.policies import Home, Policies
 from pytest_mmm.files import shorten
-from pytest_mmm.findings import Finding
+from pytest_mmm.findings import Finding, by_spend
 from pytest_mmm.groups import ENFORCED_BY_DEFAULT
 from pytest_mmm.results import GateResult, Outcome, TraceResult
 from pytest_mmm.text import suggest
@@ -42,9 +42,10 @@ def _trace_result(outcomes: Sequence[Outcome], home: Home, is_complete: bool) ->
     expected = dict.fromkeys((*ENFORCED_BY_DEFAULT, *(home.policy.enforce or ())))
     checked = {outcome.group for outcome in outcomes if outcome.enforced}
     findings = (f for found in by_group.values() for outcome in found for f in outcome.findings)
+    shares = {name: share for outcome in outcomes for name, share in outcome.spend_shares.items()}
     return TraceResult(
         info=replace(outcomes[0].trace, assumptions=tuple(assumed)),
-        findings=tuple(dict.fromkeys(findings)),
+        findings=tuple(by_spend(dict.fromkeys(findings), shares)),
         reports={name: report for name, (report, _) in parts.items() if report is not None},
         policy=home.label,
         unchecked=()

@@ -14,6 +14,7 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import WORST_FIRST, Finding
 from pytest_mmm.groups.base import Check, verdict
 from pytest_mmm.groups.predictive.scoring import scored
+from pytest_mmm.groups.regression.budget import budget
 from pytest_mmm.groups.regression.comparison import (
     RegressionContext,
     comparable,
@@ -181,11 +182,16 @@ def verdicts(context: RegressionContext) -> Iterator[Finding]:
         yield replace(_verdict(context, row, blocked), subject=row.channel)
 
 
+def _budget(context: RegressionContext) -> Iterator[Finding]:
+    return (_with_causes(finding, context) for finding in budget(context))
+
+
 CHECKS = (
     Check("regression.effect", partial(_each_channel, _effect), reads=("tolerance", "per_geo")),
     Check("regression.uncertainty", partial(_each_channel, _uncertainty), reads=("max_widening",)),
     Check("regression.channels", channels),
     Check("regression.predictive", predictive, optional=True, reads=("score_tolerance",)),
+    Check("regression.budget", _budget, optional=True, reads=("max_regret",)),
     Check("regression.verdicts", verdicts),
     Check("regression.evidence", evidence),
 )

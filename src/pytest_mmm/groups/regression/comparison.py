@@ -84,7 +84,7 @@ def _require_worth_keeping(trace: Trace, taken: Snapshot) -> None:
 
 
 def record(context: RegressionContext) -> Snapshot:
-    taken = _snapshot(context)
+    taken = structs.replace(_snapshot(context), curves=snapshot.curves(context.trace))
     if context.baseline is None:  # It is the accepted fit's, to compare with.
         return taken
     _require_worth_keeping(context.trace, taken)

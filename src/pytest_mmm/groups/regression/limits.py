@@ -13,6 +13,7 @@ class RegressionLimits(Limits, frozen=True):
     tolerance: NonNegative = 0.10
     max_widening: NonNegative = 0.5
     score_tolerance: NonNegative = 0.10
+    max_regret: NonNegative = 0.02
     per_geo: bool = False
 
     def moved(self, change: float) -> bool:
@@ -23,3 +24,6 @@ class RegressionLimits(Limits, frozen=True):
 
     def worsened(self, change: float) -> bool:
         return not change <= self.score_tolerance
+
+    def regretted(self, regret: float) -> bool:
+        return not regret <= self.max_regret

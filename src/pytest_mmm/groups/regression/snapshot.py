@@ -12,12 +12,13 @@ from msgspec import structs
 
 from pytest_mmm.baseline.description import describe, prior_quantiles
 from pytest_mmm.baseline.series import held_contributions, if_held, in_order, series_of
-from pytest_mmm.baseline.snapshot import SCHEMA, ChannelSnapshot, GeoEffects, Snapshot
+from pytest_mmm.baseline.snapshot import SCHEMA, ChannelSnapshot, Curve, GeoEffects, Snapshot
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.groups.predictive.scoring import scored
 from pytest_mmm.groups.robustness.borderline import judged
 from pytest_mmm.groups.robustness.report import degrees_of_freedom
 from pytest_mmm.model import returns
+from pytest_mmm.model.budget import paid_curves
 from pytest_mmm.model.inputs import chosen
 from pytest_mmm.model.labels import names_of, time_dim
 from pytest_mmm.model.series import over_time
@@ -78,6 +79,15 @@ def _channel(trace: Trace, name: str, comparable: Comparable, passed: bool) -> C
     )
 
 
+def curves(trace: Trace) -> dict[str, Curve]:
+    """Of every paid channel, or of none: a budget takes them all."""
+    found = if_held(lambda: paid_curves(trace), EvidenceError) or {}
+    return {
+        name: Curve(own.factors.tolist(), (own.means / own.spend).tolist())
+        for name, own in sorted(found.items())
+    }
+
+
 def take(
     trace: Trace, passed: Collection[str], like: Snapshot | None = None, *, per_geo: bool = True
 ) -> Snapshot:
@@ -96,6 +106,7 @@ def take(
         model=if_held(lambda: describe(trace), EvidenceError),
         known={},
         channels={name: _channel(trace, name, comparable, name in passed) for name in channels},
+        curves={},
         dof=degrees_of_freedom(trace),
         geos=_geos(trace),
         by_geo={c: _by_geo(split[c]) for c in channels if c in split and split[c].geos},

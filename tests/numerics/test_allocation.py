@@ -1,0 +1,48 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_mmm.numerics.allocation import best_factors
+
+
+def test_square_roots_have_a_closed_form():
+    """Spend in proportion to the square of each coefficient equals their slopes."""
+    spend, sizes = np.array([1e6, 2e3, 5e4]), np.array([3.0, 0.2, 1.0])
+    responses = [lambda f, a=a, x=x: a * np.sqrt(f * x) for a, x in zip(sizes, spend, strict=True)]
+    best = spend * best_factors(responses, spend, np.tile([0.1, 5], (3, 1)))
+    assert best == pytest.approx(spend.sum() * sizes**2 / (sizes**2).sum(), rel=1e-3)
+
+
+def test_an_s_curve_whose_slope_today_points_the_wrong_way():
+    responses = [lambda f: 10 * f**12 / (f**12 + 1.7**12), lambda f: 1.0 * f]
+    assert best_factors(responses, np.ones(2), np.tile([0, 2.0], (2, 1))) == pytest.approx([2, 0])
+
+
+@given(st.integers(0, 10_000))
+def test_no_plan_on_a_grid_is_better(seed):
+    rng = np.random.default_rng(seed)
+    spend, bounds = rng.lognormal(0, 1, 3), np.c_[rng.uniform(0, 1, 3), rng.uniform(1, 3, 3)]
+    shapes = zip(
+        spend * rng.uniform(1, 3, 3), rng.uniform(0.3, 2, 3), rng.uniform(0.7, 8, 3), strict=True
+    )
+    responses = [lambda f, a=a, k=k, s=s: a * f**s / (f**s + k**s) for a, k, s in shapes]
+
+    def outcome(plans):
+        return sum(response(plans[..., i]) for i, response in enumerate(responses))
+
+    two = np.array(list(itertools.product(*np.linspace(*bounds[:2].T, 80).T)))
+    plans = np.c_[two, (spend.sum() - two @ spend[:2]) / spend[2]]
+    plans = plans[(plans[:, 2] >= bounds[2, 0]) & (plans[:, 2] <= bounds[2, 1])]
+    best = best_factors(responses, spend, bounds)
+    assert best @ spend == pytest.approx(spend.sum())
+    assert np.all((bounds[:, 0] <= best) & (best <= bounds[:, 1]))
+    assert outcome(best) >= outcome(plans).max(initial=0) - 1e-5 * spend.sum()
+
+
+def test_nothing_moves_where_nothing_is_gained_or_allowed():
+    spend, lines = np.array([1.0, 3.0]), [lambda f: 2 * f, lambda f: 6 * f]
+    for bounds in ([0.7, 1.3], [1, 2], [0, 1]):
+        assert best_factors(lines, spend, np.tile(bounds, (2, 1))).tolist() == [1, 1]
