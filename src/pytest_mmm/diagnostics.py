@@ -23,6 +23,7 @@ from pytest_mmm.groups.predictive.limits import PredictiveLimits
 from pytest_mmm.groups.robustness import report as robustness
 from pytest_mmm.groups.robustness.limits import RobustnessLimits
 from pytest_mmm.io.table import read_table
+from pytest_mmm.model import what_if
 from pytest_mmm.model.budget import USUAL_BOUNDS, Bounds, best_budget
 from pytest_mmm.model.trace import load_trace
 from pytest_mmm.policy.limits import Limits
@@ -157,6 +158,30 @@ class Diagnostics:
                 dictionary gives them by channel, and those that it leaves out get the default.
         """
         return _frame(best_budget(self.trace, bounds))
+
+    def leave_out(self, start: Day = None, end: Day = None) -> what_if.LeaveOut:
+        """What a refit without some periods would give, worked out from this fit's draws.
+
+        Args:
+            start: The first date to leave out. With neither date, it is the last quarter.
+            end: The last date to leave out.
+
+        Raises:
+            EvidenceError: Where the approximation can't be trusted.
+        """
+        return what_if.leave_out(self.trace, (_date(start), _date(end)))
+
+    def with_control(self, values: object) -> what_if.WithControl:
+        """What a refit with one more control would give, worked out from this fit's draws.
+
+        Args:
+            values: A number for each observation or each period: an array in the target's order,
+                a Series by date, or a labelled array. It is centred in each geo.
+
+        Raises:
+            EvidenceError: Where the approximation can't be trusted.
+        """
+        return what_if.with_control(self.trace, values)
 
     def close(self) -> None:
         """Close the files that this opened. A `Trace` that it was given stays open."""

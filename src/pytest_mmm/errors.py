@@ -33,6 +33,10 @@ class MissingEvidence(EvidenceError):
     """What a check needs was never saved."""
 
 
+class Untrustworthy(MissingEvidence):
+    """An approximation doesn't hold for this fit, so it gives no number."""
+
+
 class Irreproducible(EvidenceError):
     """What was never saved can't be worked out either, for want of a model that matches."""
 

@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from statistics import NormalDist
-
 from pytest_mmm.baseline.snapshot import SCHEMA, ChannelSnapshot, Numbers, Part, Series, Snapshot
-from pytest_mmm.numerics.estimates import INTERVAL, Estimate
-
-# Schema 1 has no standard deviations, so they are those of a normal with the same interval.
-_SDS_IN_AN_INTERVAL = 2 * NormalDist().inv_cdf(INTERVAL[1])
+from pytest_mmm.numerics.estimates import INTERVAL_SDS, Estimate
 
 
 class _Estimate(Part, frozen=True):
@@ -22,7 +17,8 @@ class _Estimate(Part, frozen=True):
 def _migrated(old: _Estimate | None) -> Estimate | None:
     if old is None:
         return None
-    sd = (old.high - old.low) / _SDS_IN_AN_INTERVAL
+    # Schema 1 has no standard deviations, so this is that of a normal with the same interval.
+    sd = (old.high - old.low) / (2 * INTERVAL_SDS)
     return Estimate(old.mean, old.low, old.high, sd, old.mean_mcse, old.width_mcse)
 
 

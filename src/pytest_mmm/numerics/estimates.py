@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.convergence import Convergence
 
 INTERVAL = (0.05, 0.95)
+# How far a normal's interval reaches on each side.
+INTERVAL_SDS = NormalDist().inv_cdf(INTERVAL[1])
 
 
 @dataclass(frozen=True)

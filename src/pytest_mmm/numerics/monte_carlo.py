@@ -11,16 +11,20 @@ from pytest_mmm.numerics.autocorrelation import PADDING, effective_size
 from pytest_mmm.numerics.convergence import MIN_DRAWS
 
 
-def error_of_mean(values: Array) -> float:
-    """From (chain, draw) values. A flat array is one chain."""
+def effective_draws(values: Array) -> float:
+    """For the mean of (chain, draw) values. A flat array is one chain."""
     chains = np.atleast_2d(values)
-    size, half = float(chains.size), chains.shape[1] // 2
-    if chains.shape[1] >= MIN_DRAWS and np.isfinite(chains).all():
-        halves = chains[:, : 2 * half].reshape(1, -1, half)
-        means, series = halves.mean(axis=2), np.zeros((*halves.shape[:2], half + PADDING))
-        series[:, :, :half] = halves - means[:, :, None]
-        size = float(effective_size(series, means)[0][0])
-    return float(chains.std(ddof=1)) / math.sqrt(size)
+    half = chains.shape[1] // 2
+    if chains.shape[1] < MIN_DRAWS or not np.isfinite(chains).all():
+        return float(chains.size)
+    halves = np.asarray(chains[:, : 2 * half], float).reshape(1, -1, half)
+    means, series = halves.mean(axis=2), np.zeros((*halves.shape[:2], half + PADDING))
+    series[:, :, :half] = halves - means[:, :, None]
+    return float(effective_size(series, means)[0][0])
+
+
+def error_of_mean(values: Array) -> float:
+    return float(values.std(ddof=1)) / math.sqrt(effective_draws(values))
 
 
 def _standardised(draws: Array) -> Array:

@@ -26,6 +26,13 @@ class Noise:
     def is_symmetric(self) -> bool:
         return self.lower is None and self.upper is None
 
+    def at(self, places: Array) -> Noise:
+        """Where each of its parts has a value for every place."""
+        own: dict[str, Any] = {
+            n: part[places] for n, part in vars(self).items() if part is not None
+        }
+        return Noise(**own)
+
     def _untruncated(self, centre: Array, rng: np.random.Generator) -> Array:
         if self.nu is None:
             return np.asarray(centre + self.scale * rng.standard_normal(centre.shape))

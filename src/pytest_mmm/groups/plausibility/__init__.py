@@ -9,6 +9,7 @@ from pytest_mmm.groups.plausibility.checks import CHECKS, PlausibilityContext
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
 from pytest_mmm.groups.plausibility.over_time import without_media_over_time
 from pytest_mmm.groups.plausibility.report import RoiReport, measure
+from pytest_mmm.groups.plausibility.response_pictures import response_curves
 from pytest_mmm.groups.plausibility.standing import standing
 from pytest_mmm.groups.plausibility.view import view
 from pytest_mmm.hooks import hookimpl
@@ -17,6 +18,7 @@ from pytest_mmm.views import Section
 
 
 def pictures(context: PlausibilityContext) -> Iterator[Section]:
+    yield from response_curves(context.trace)
     yield from without_media_over_time(context.trace)
 
 

@@ -1,0 +1,127 @@
+"""The fit without some periods, or with one more control, worked out without refitting."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pytest_mmm.errors import Untrustworthy
+from pytest_mmm.model.answers import Answer
+from pytest_mmm.model.labels import is_dated
+from pytest_mmm.model.rows import REFIT, Rows
+from pytest_mmm.numerics import Array, likelihood
+from pytest_mmm.numerics.linear_response import MAX_LEVERAGE, LeftOut
+from pytest_mmm.text import number
+
+# H is formed for each block, so its rows are bounded: the more tightly where there are many.
+MAX_ROWS_TOGETHER, MAX_ROWS_IN_A_PART = 1500, 200
+# Where each period has a parameter of its own, the other geos must stay to tell it.
+GEO_PARTS = 4
+# A move whose Monte Carlo error is over this many posterior sds is not given.
+MAX_MONTE_CARLO_SDS = 0.25
+_QUARTER_DAYS, _QUARTER_PERIODS = 91, 13
+
+
+def quarter(periods: pd.Index[Any]) -> int:
+    """How many periods make a quarter of a year, or of the data if that is less."""
+    length = _QUARTER_PERIODS
+    if is_dated(periods) and len(periods) > 1:
+        days = np.median(np.diff(periods.to_numpy()) / np.timedelta64(1, "D"))
+        length = round(_QUARTER_DAYS / days)
+    return max(1, min(length, len(periods) // 4))
+
+
+def padded(blocks: Sequence[Array]) -> Array:
+    table = np.full((len(blocks), max(map(len, blocks))), -1)
+    for line, block in zip(table, blocks, strict=True):
+        line[: len(block)] = block
+    return table
+
+
+def by_geos(rows: Rows, block: Array) -> list[Array]:
+    """The block's rows in parts, each with a share of the geos. A single geo's stay together."""
+    parts = max(GEO_PARTS, math.ceil(len(block) / MAX_ROWS_IN_A_PART))
+    remainders = rows.geo[block] % parts
+    return [block[remainders == part] for part in np.unique(remainders)]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Of rows that were left out, in the target's units."""
+
+    rows: Array
+    mean: Array
+    sd: Array
+    is_covered: Array
+    """By the central 90% of the forecast."""
+
+
+def forecast(rows: Rows, blocks: Array, left: LeftOut, kept: Array | None = None) -> Forecast:
+    """From the blocks that are `kept`, or all."""
+    is_row = (blocks >= 0) & (True if kept is None else kept[:, None])
+    at, root = blocks[is_row], rows.root_weights[blocks[is_row]]
+    centre = rows.mean[at] + (rows.response.scores[at] - left.residuals[is_row]) / root
+    sd = np.sqrt(np.maximum(left.variances[is_row] - 1, 0)) / root
+    noise = rows.noise.at(at)
+    mean, spread = rows.link.moments(at, *likelihood.predictive(centre, sd, noise))
+    covered = likelihood.is_covered(rows.link.to_linear(rows.observed)[at], centre, sd, noise)
+    return Forecast(at, mean, spread, covered)
+
+
+@dataclass(frozen=True)
+class Moves:
+    """How far each answer would move, by chance alone, and with what error. All in its units."""
+
+    move: Array
+    chance: Array
+    monte_carlo: Array
+
+
+@dataclass(frozen=True)
+class Without:
+    """Some periods' rows, left out together or a part of the geos at a time."""
+
+    blocks: Array
+    left: LeftOut
+
+    @property
+    def leverage(self) -> float:
+        return float(self.left.leverage.max())
+
+    def moves(self, rows: Rows, answers: Sequence[Answer]) -> Moves:
+        """The parts' moves are added up, which leaves out how they would reinforce each other."""
+        errors = [answer.sd / math.sqrt(answer.effective_draws(rows.step)) for answer in answers]
+        return Moves(
+            self.left.moves.sum(axis=0),
+            np.sqrt(self.left.chance.sum(axis=0)),
+            math.sqrt(max(0, self.left.monte_carlo.sum())) * np.array(errors),
+        )
+
+
+def covariances(rows: Rows, answers: Sequence[Answer]) -> Array:
+    return rows.response.covariances(rows.thinned(answer.draws for answer in answers))
+
+
+def without(rows: Rows, periods: Array, answers: Sequence[Answer], *, in_parts: bool) -> Without:
+    """`periods` marks those to leave out. With `in_parts`, a panel's geos may take turns."""
+    block, pulls = np.flatnonzero(periods[rows.period] & rows.is_seen), covariances(rows, answers)
+    ways = [[block]] if len(block) <= MAX_ROWS_TOGETHER else []
+    if in_parts and len(parts := by_geos(rows, block)) > 1:
+        ways.append(parts)
+    if not ways or max(map(len, ways[-1])) > MAX_ROWS_TOGETHER:
+        cause = f"Those periods have {len(block):,} rows, and the limit is {MAX_ROWS_TOGETHER:,}."
+        raise Untrustworthy(cause, "Leave out fewer periods.")
+    for blocks in map(padded, ways):
+        found = Without(blocks, rows.response.without(blocks, pulls))
+        if found.leverage < MAX_LEVERAGE:
+            return found
+    raise Untrustworthy(
+        f"The leverage of those periods is {number(found.leverage, MAX_LEVERAGE, 2)}: some "
+        f"parameter rests on them alone. From {MAX_LEVERAGE} up, a refit can't be foretold.",
+        REFIT,
+    )

@@ -1,0 +1,197 @@
+"""The rows that a model was fitted to, each with its expected outcome in every draw."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pytest_mmm.errors import EvidenceError, MissingEvidence, Untrustworthy
+from pytest_mmm.model.grid import Block, Grid
+from pytest_mmm.model.response import NoResponseModel, ResponseModel
+from pytest_mmm.model.trace import Trace
+from pytest_mmm.model.values import DECLARE
+from pytest_mmm.numerics import Array, likelihood
+from pytest_mmm.numerics.linear_response import LinearResponse
+from pytest_mmm.numerics.monte_carlo import effective_draws
+from pytest_mmm.numerics.noise import Noise
+from pytest_mmm.workers import in_parallel
+
+# The draws are thinned to about this many values in single precision, or this many draws.
+MAX_VALUES, MOST_DRAWS = 30_000_000, 8000
+# With fewer, a leverage is too uncertain to tell whether the answers can be trusted.
+LEAST_DRAWS, LEAST_EFFECTIVE_DRAWS = 200, 100
+# The noise's scale is averaged as a variance, and its degrees of freedom as their inverse.
+_POWERS = {"scale": 2, "nu": -1}
+REFIT = "Refit the model to find out."
+
+
+@dataclass(frozen=True)
+class Link:
+    """target = offset + slope × linear in each row, or the exponential of that."""
+
+    offset: Array
+    slope: Array
+    is_log: bool
+
+    def to_linear(self, target: Array) -> Array:
+        return np.asarray(((np.log(target) if self.is_log else target) - self.offset) / self.slope)
+
+    def moments(self, rows: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
+        """The target's mean and sd in some rows, from those on the linear scale."""
+        mean, variance = (
+            self.offset[rows] + self.slope[rows] * mean,
+            self.slope[rows] ** 2 * variance,
+        )
+        if not self.is_log:
+            return mean, np.sqrt(variance)
+        level = np.exp(mean + variance / 2)
+        return level, level * np.sqrt(np.expm1(variance))
+
+
+def flat(grid: Grid, values: Array) -> Array:
+    """A value for each row, from (1, geo, period) or whatever broadcasts to that."""
+    return np.broadcast_to(values, (1, len(grid.geos), len(grid.periods))).ravel()
+
+
+def _everywhere(grid: Grid) -> Block:
+    return Block(0, slice(0, 1), slice(0, len(grid.geos)))
+
+
+def _link(model: ResponseModel) -> Link:
+    block = _everywhere(model.grid)
+    ends = np.array(
+        [flat(model.grid, model.to_target(np.full((1, 1, 1), x), block)) for x in (0, 1)]
+    )
+    zero, one = ends if model.is_additive else np.log(ends)
+    return Link(zero, one - zero, is_log=not model.is_additive)
+
+
+def _read(model: ResponseModel, step: int) -> tuple[Array, Array, Noise]:
+    """Each row's mean, its (row, draw) deviations, and its noise at that noise's posterior mean."""
+    model.require_linear()
+    grid, kept = model.grid, len(range(0, model.grid.draws, step))
+    shape = (len(grid.geos), len(grid.periods))
+    deviations = np.empty((*shape, grid.chains, kept), np.float32)
+    # Single precision keeps enough digits only of what is left after taking one draw away.
+    first = flat(grid, model.linear(_everywhere(grid))).reshape(shape)
+    sums = {
+        name: np.zeros(shape)
+        for name, own in vars(model.noise(_everywhere(grid))).items()
+        if own is not None
+    }
+
+    def work(block: Block) -> tuple[Block, Noise]:
+        size, start = grid.shape(block), block.draws.start // step
+        with np.errstate(all="ignore"):
+            apart = np.broadcast_to(model.linear(block), size) - first[block.geos]
+        deviations[block.geos, :, block.chain, start : start + size[0]] = apart.transpose(1, 2, 0)
+        return block, model.noise(block)
+
+    for block, noise in in_parallel(work, grid.blocks(step=step), ahead=2):
+        for name, total in sums.items():
+            values = np.array(getattr(noise, name), float, ndmin=3) ** _POWERS.get(name, 1)
+            total[block.geos] += values.mean(axis=0) * grid.shape(block)[0]
+    spread = deviations.reshape(math.prod(shape), -1)
+    shift = spread.mean(axis=1, dtype=float)
+    spread -= shift[:, None].astype(np.float32)
+    means = {n: (t.ravel() / spread.shape[1]) ** (1 / _POWERS.get(n, 1)) for n, t in sums.items()}
+    return first.ravel() + shift, spread, Noise(**means)
+
+
+class Rows:
+    """In the order of the model's grid. Those that the likelihood never saw have no weight."""
+
+    def __init__(self, trace: Trace, model: ResponseModel) -> None:
+        self.model, self.grid, self.link = model, model.grid, _link(model)
+        grid = model.grid
+        self.step = grid.step_for(min(MAX_VALUES, MOST_DRAWS * grid.cells.size), LEAST_DRAWS)
+        self.observed = np.asarray(grid.cells.values, float).ravel()
+        self.mean, spread, self.noise = _read(model, self.step)
+        if not np.isfinite(self.mean).all():
+            raise EvidenceError(
+                "The expected outcome is NaN or infinite in places.", "See mcmc.draws."
+            )
+        if self.noise.nu is not None and not self.noise.is_symmetric:
+            raise Untrustworthy(
+                "The noise is a truncated Student-t, which isn't worked out.", REFIT
+            )
+        held_out = trace.layout.observations.held_out()
+        linear = self.link.to_linear(self.observed)
+        self.is_seen = np.isfinite(linear) & (True if held_out is None else self.of(held_out) == 0)
+        draws = spread.shape[1]
+        self.sd = np.sqrt(np.einsum("rd,rd->r", spread, spread, dtype=float) / max(1, draws - 1))
+        found = likelihood.working(linear, self.mean, self.sd, self.noise)
+        self.root_weights, scores, surprises = (
+            np.where(self.is_seen, values, 0)
+            for values in (np.sqrt(found.weights), found.scores, found.surprises)
+        )
+        if not np.isfinite(self.root_weights + scores).all():
+            raise EvidenceError("The noise is zero, NaN or infinite in places.", "See mcmc.draws.")
+        spread *= (self.root_weights / math.sqrt(max(1, draws - 1))).astype(np.float32)[:, None]
+        self.response = LinearResponse(spread, scores, surprises)
+        self._place(trace)
+
+    def _place(self, trace: Trace) -> None:
+        """`period` and `geo` number each row's, even where a panel is listed in one dimension."""
+        grid = self.grid
+        labels = trace.layout.periods(grid.cells, grid.time)
+        positions, periods = pd.factorize(labels, sort=labels.inferred_type != "string")
+        repeats = pd.Series(positions).groupby(positions).cumcount().to_numpy()
+        self.periods: pd.Index[Any] = pd.Index(periods)
+        self.period: Array = np.tile(positions, len(grid.geos))
+        self.geo: Array = np.add.outer(
+            np.arange(len(grid.geos)) * (repeats.max() + 1), repeats
+        ).ravel()
+
+    def of(self, array: xr.DataArray) -> Array:
+        """A value for each row, matched by label."""
+        return flat(self.grid, self.grid.cube(array)[_everywhere(self.grid)])
+
+    def thinned(self, quantities: Iterable[Array]) -> Array:
+        """(quantity, draw), from (chain, draw) values, at the draws that were kept."""
+        kept = [draws[:, :: self.step].ravel() for draws in quantities]
+        return np.array(kept, float).reshape(len(kept), self.response.spread.shape[1])
+
+    @cached_property
+    def effective_draws(self) -> float:
+        """Of the fit as a whole: the mean square of its rows' deviations mixes most slowly."""
+        spread = self.response.spread
+        return effective_draws(np.einsum("rd,rd->d", spread, spread).reshape(self.grid.chains, -1))
+
+    def centred_in_geos(self, values: Array) -> Array:
+        """(column, row) values, less their mean over each geo's rows that were seen."""
+        seen = pd.DataFrame(values.T).where(pd.Series(self.is_seen), axis=0)
+        return np.asarray(seen.sub(seen.groupby(self.geo).transform("mean")).fillna(0).to_numpy().T)
+
+
+def _rows(trace: Trace) -> Rows:
+    try:
+        with np.errstate(all="ignore"):
+            rows = Rows(trace, trace.layout.predictor)
+    except NoResponseModel:
+        cause = "The trace doesn't give the model's expected outcome and noise."
+        raise MissingEvidence(cause, f"Name them as expected and noise {DECLARE}.") from None
+    except EvidenceError as fault:
+        raise (
+            fault if isinstance(fault, MissingEvidence) else Untrustworthy(fault.cause, REFIT)
+        ) from None
+    draws = rows.response.spread.shape[1]
+    if draws < LEAST_DRAWS or not rows.effective_draws >= LEAST_EFFECTIVE_DRAWS:
+        raise Untrustworthy(
+            f"The {draws:,} draws are worth {np.nan_to_num(rows.effective_draws):,.0f} independent "
+            f"ones, and it takes {LEAST_DRAWS} that are worth {LEAST_EFFECTIVE_DRAWS} to tell what "
+            "a refit would give.",
+            "Keep more draws.",
+        )
+    return rows
+
+
+def rows_of(trace: Trace) -> Rows:
+    return trace.memo.get("rows", lambda: _rows(trace))
