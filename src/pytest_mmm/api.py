@@ -16,13 +16,16 @@ from pytest_mmm.groups.design.report import DesignReport
 from pytest_mmm.groups.mcmc.report import McmcReport
 from pytest_mmm.groups.plausibility.report import RoiReport
 from pytest_mmm.groups.predictive.scoring import PredictiveReport, predictive_summary_from_arrays
+from pytest_mmm.groups.refutation.report import RefutationReport
 from pytest_mmm.groups.robustness.limits import FRAGILE_RV_THRESHOLD, PRIOR_DOMINATED_CONTRACTION
 from pytest_mmm.groups.robustness.report import RobustnessReport, prior_inflation_warning
+from pytest_mmm.groups.stability.report import StabilityReport
 from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit, Stored
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.trace import Trace, load_trace
 from pytest_mmm.model.values import Effect
+from pytest_mmm.model.what_if import LeaveOut, WithControl
 from pytest_mmm.numerics.sensitivity import partial_r2_from_t, robustness_value
 from pytest_mmm.policy.limits import Limits
 from pytest_mmm.policy.parsing import load_policy
@@ -48,6 +51,7 @@ __all__ = [
     "GateResult",
     "Group",
     "Layout",
+    "LeaveOut",
     "Limits",
     "McmcReport",
     "MissingEvidence",
@@ -55,12 +59,15 @@ __all__ = [
     "Policy",
     "PolicyError",
     "PredictiveReport",
+    "RefutationReport",
     "RobustnessReport",
     "RoiReport",
+    "StabilityReport",
     "Stored",
     "Trace",
     "TraceError",
     "View",
+    "WithControl",
     "hookimpl",
     "load_policy",
     "load_trace",

@@ -20,8 +20,12 @@ from pytest_mmm.groups.plausibility import report as plausibility
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
 from pytest_mmm.groups.predictive import scoring
 from pytest_mmm.groups.predictive.limits import PredictiveLimits
+from pytest_mmm.groups.refutation import report as refutation
+from pytest_mmm.groups.refutation.limits import RefutationLimits
 from pytest_mmm.groups.robustness import report as robustness
 from pytest_mmm.groups.robustness.limits import RobustnessLimits
+from pytest_mmm.groups.stability import report as stability
+from pytest_mmm.groups.stability.limits import StabilityLimits
 from pytest_mmm.io.table import read_table
 from pytest_mmm.model import what_if
 from pytest_mmm.model.budget import USUAL_BOUNDS, Bounds, best_budget
@@ -158,6 +162,22 @@ class Diagnostics:
                 dictionary gives them by channel, and those that it leaves out get the default.
         """
         return _frame(best_budget(self.trace, bounds))
+
+    def stability_summary(self, **limits: Any) -> pd.DataFrame:
+        """A row for each channel: what the last quarter, one period and wider priors do to it."""
+        return _frame(self.stability_report(**limits).channels)
+
+    def stability_report(self, **limits: Any) -> stability.StabilityReport:
+        """Those rows, with the backtest and the cross-validation."""
+        return stability.measure(self.trace.lent(self._policy(StabilityLimits, limits)))
+
+    def refutation_summary(self, **limits: Any) -> pd.DataFrame:
+        """A row for each channel: its placebos, its future spend and its confounder benchmark."""
+        return _frame(self.refutation_report(**limits).channels)
+
+    def refutation_report(self, **limits: Any) -> refutation.RefutationReport:
+        """Those rows, with the share of all placebos that are significant."""
+        return refutation.measure(self.trace, self._policy(RefutationLimits, limits))
 
     def leave_out(self, start: Day = None, end: Day = None) -> what_if.LeaveOut:
         """What a refit without some periods would give, worked out from this fit's draws.

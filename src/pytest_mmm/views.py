@@ -110,6 +110,8 @@ class Columns:
     """Follows the title."""
     labels: dict[str, str] = field(default_factory=dict)
     """What to show in place of a channel's name."""
+    has_verdicts: bool = True
+    """False for figures that no check judges."""
 
 
 @dataclass(frozen=True)

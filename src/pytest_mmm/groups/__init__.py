@@ -10,6 +10,8 @@ BUILT_IN = {
     "design": "mmm_design_ok",
     "predictive": "mmm_predictive_ok",
     "plausibility": "mmm_plausible",
+    "stability": "mmm_stable",
+    "refutation": "mmm_not_refuted",
     "regression": "mmm_no_regression",
 }
 ENFORCED_BY_DEFAULT = ("mcmc", "robustness")

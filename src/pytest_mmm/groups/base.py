@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast
 
 from pytest_mmm.baseline.snapshot import Snapshot
 from pytest_mmm.errors import EvidenceError, MissingEvidence, PolicyError
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 GroupLimits = TypeVar("GroupLimits", bound=Limits)
 Report = TypeVar("Report")
+Part = TypeVar("Part")
+Arguments = ParamSpec("Arguments")
 
 MARKER_PREFIX = "mmm_"
 
@@ -183,3 +185,16 @@ def verdict(
         value,
         threshold,
     )
+
+
+class Reasons(list[EvidenceError]):
+    """Why parts of a report can't be had. The report goes on without them."""
+
+    def attempt(
+        self, work: Callable[Arguments, Part], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Part | None:
+        try:
+            return work(*args, **kwargs)
+        except EvidenceError as reason:
+            self.append(reason)
+            return None

@@ -66,6 +66,10 @@ class Layout:
         """Each channel's effect in the posterior or the prior. Those not found are left out."""
         return effects.from_pattern(group, coefficients.PATTERN, self.channels, per_geo)
 
+    def find_sizes(self, group: xr.Dataset) -> dict[str, Effect]:
+        """The parameter whose prior says how large each channel's effect can be."""
+        return self.effects(group)
+
     def find_prior(self) -> xr.Dataset:
         """The fit's own prior draws; an empty dataset where there are none."""
         return self.fit.group("prior")

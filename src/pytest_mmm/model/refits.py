@@ -107,11 +107,24 @@ def covariances(rows: Rows, answers: Sequence[Answer]) -> Array:
     return rows.response.covariances(rows.thinned(answer.draws for answer in answers))
 
 
-def without(rows: Rows, periods: Array, answers: Sequence[Answer], *, in_parts: bool) -> Without:
-    """`periods` marks those to leave out. With `in_parts`, a panel's geos may take turns."""
-    block, pulls = np.flatnonzero(periods[rows.period] & rows.is_seen), covariances(rows, answers)
+def rows_in(rows: Rows, periods: Array) -> Array:
+    """The positions of the rows that the likelihood saw in the periods that are marked."""
+    return np.flatnonzero(periods[rows.period] & rows.is_seen)
+
+
+def last_periods(rows: Rows, count: int | None = None) -> Array:
+    """Marks the last that the likelihood saw: that many, or a quarter's."""
+    seen = np.isin(np.arange(len(rows.periods)), rows.period[rows.is_seen])
+    return np.asarray(
+        seen & (np.cumsum(seen[::-1])[::-1] <= (count or quarter(rows.periods[seen])))
+    )
+
+
+def without(rows: Rows, block: Array, answers: Sequence[Answer]) -> Without:
+    """All of the block's rows together or, failing that, a panel's geos in turns."""
+    pulls = covariances(rows, answers)
     ways = [[block]] if len(block) <= MAX_ROWS_TOGETHER else []
-    if in_parts and len(parts := by_geos(rows, block)) > 1:
+    if len(parts := by_geos(rows, block)) > 1:
         ways.append(parts)
     if not ways or max(map(len, ways[-1])) > MAX_ROWS_TOGETHER:
         cause = f"Those periods have {len(block):,} rows, and the limit is {MAX_ROWS_TOGETHER:,}."

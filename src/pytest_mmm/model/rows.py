@@ -167,8 +167,14 @@ class Rows:
 
     def centred_in_geos(self, values: Array) -> Array:
         """(column, row) values, less their mean over each geo's rows that were seen."""
-        seen = pd.DataFrame(values.T).where(pd.Series(self.is_seen), axis=0)
-        return np.asarray(seen.sub(seen.groupby(self.geo).transform("mean")).fillna(0).to_numpy().T)
+        order = np.argsort(self.geo, kind="stable")
+        starts = np.searchsorted(self.geo[order], np.arange(self.geo.max() + 1))
+        seen = np.where(self.is_seen, values, 0)
+        sums, counts = (
+            np.add.reduceat(seen[:, order], starts, 1),
+            np.bincount(self.geo, self.is_seen),
+        )
+        return np.asarray((seen - (sums / counts.clip(1))[:, self.geo]) * self.is_seen)
 
 
 def _rows(trace: Trace) -> Rows:

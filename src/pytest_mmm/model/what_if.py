@@ -16,7 +16,7 @@ from pytest_mmm.model.answers import ROI, Answer, answers
 from pytest_mmm.model.labels import comparable, is_dated
 from pytest_mmm.model.rows import REFIT, Rows, rows_of
 from pytest_mmm.model.trace import Trace
-from pytest_mmm.model.windows import Window, within
+from pytest_mmm.model.windows import WHOLE, Window, within
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.linear_response import MAX_LEVERAGE
 from pytest_mmm.text import number
@@ -82,12 +82,9 @@ def _predictions(rows: Rows, made: refits.Forecast) -> pd.DataFrame:
 def leave_out(trace: Trace, window: Window) -> LeaveOut:
     """With neither end, the last quarter."""
     rows = rows_of(trace)
-    seen = np.isin(np.arange(len(rows.periods)), rows.period[rows.is_seen])
-    if window == (None, None):
-        chosen = seen & (np.cumsum(seen[::-1])[::-1] <= refits.quarter(rows.periods[seen]))
-    else:
-        chosen = within(rows.periods, window)
-    if not (chosen & seen).any() or not (seen & ~chosen).any():
+    chosen = refits.last_periods(rows) if window == WHOLE else within(rows.periods, window)
+    block = refits.rows_in(rows, chosen)
+    if not 0 < len(block) < rows.is_seen.sum():
         kind = (
             "all or none of the periods that were fitted"
             if is_dated(rows.periods)
@@ -98,7 +95,7 @@ def leave_out(trace: Trace, window: Window) -> LeaveOut:
         )
     rest = _roi_of_the_rest(trace, rows.periods[chosen])
     followed = list(rest.values())
-    found = refits.without(rows, chosen, followed, in_parts=True)
+    found = refits.without(rows, block, followed)
     moves = found.moves(rows, followed)
     is_noisy = moves.monte_carlo > refits.MAX_MONTE_CARLO_SDS * np.array([a.sd for a in followed])
     return LeaveOut(

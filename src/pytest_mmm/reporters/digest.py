@@ -219,7 +219,10 @@ def _table(parts: Sequence[tuple[str, Columns]], findings: Sequence[Finding], mo
     if len(rows) > most:
         rows = sorted(rows, key=lambda row: WORST_FIRST.index(row[-1]))[:most]
     title = parts[0][1].title + "".join(columns.detail for _, columns in parts)
-    return Table(title, ["channel", *headings, "verdict"], rows, len(cells) - len(rows))
+    header = ["channel", *headings, "verdict"]
+    if not any(columns.has_verdicts for _, columns in parts):
+        header, rows = header[:-1], [row[:-1] for row in rows]
+    return Table(title, header, rows, len(cells) - len(rows))
 
 
 def tables(trace: TraceResult, most: int) -> list[Table]:

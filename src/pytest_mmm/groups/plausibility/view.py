@@ -56,7 +56,9 @@ def _with_source(figure: str, source: str) -> str:
 
 def _curves(report: RoiReport) -> Columns:
     cells = {row.channel: own for row in report.channels if (own := _curve_cells(row))}
-    return Columns("Curves", cells, " (half-life in periods, and what set each figure)")
+    return Columns(
+        "Curves", cells, " (half-life in periods, and what set each figure)", has_verdicts=False
+    )
 
 
 def _chance(probability: float) -> str:

@@ -81,14 +81,24 @@ def _each_channel(judge: Judge, context: RegressionContext) -> Iterator[Finding]
             yield replace(finding, subject=row.channel, case="geos")
 
 
+def _split(row: ChannelChange) -> str:
+    if row.change_from_new_periods is None:
+        return ""
+    due, rest = (
+        percent(p, signed=True) for p in (row.change_from_new_periods, row.change_remaining)
+    )
+    return f" The new periods did about {due}, and {rest} remains."
+
+
 def _effect(row: ChannelChange, limits: RegressionLimits) -> Finding:
     chance = "noise and the refresh explain" if row.refreshed_share else "Monte Carlo noise"
     finding = verdict(
         limits.moved(row.change) and row.exceeds_noise,
         f"Its {row.measure} went from {number(row.old)} to {number(row.new)}: "
         f"{percent(row.change, limits.tolerance, signed=True)}, or "
-        f"{number(abs(row.change_in_sds), digits=2)} posterior sds "
-        f"(limit {percent(limits.tolerance, limits.tolerance)}; {chance} ±{percent(row.noise)}).",
+        f"{number(abs(row.change_in_sds), digits=2)} posterior sds (limit "
+        f"{percent(limits.tolerance, limits.tolerance)}; {chance} "
+        f"±{percent(row.noise)}).{_split(row)}",
         f"Find what in the change moved it. {ACCEPT}",
         row.change,
         limits.tolerance,

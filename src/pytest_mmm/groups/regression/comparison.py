@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from msgspec import structs
 
@@ -12,7 +13,7 @@ from pytest_mmm.baseline.snapshot import Snapshot
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context
-from pytest_mmm.groups.regression import snapshot
+from pytest_mmm.groups.regression import new_periods, snapshot
 from pytest_mmm.groups.regression.limits import RegressionLimits
 from pytest_mmm.groups.regression.report import RegressionReport, compare, shared_periods
 from pytest_mmm.groups.robustness.borderline import VERDICTS, excusing_share
@@ -57,10 +58,13 @@ def current(context: RegressionContext) -> Snapshot:
 
 def measure(context: RegressionContext) -> RegressionReport:
     try:
-        return compare(context.accepted, current(context))
+        report = compare(context.accepted, current(context))
     except MissingEvidence as error:
         # Optional checks are skipped for what is missing, but not for want of the whole comparison.
         raise EvidenceError(error.cause, error.remedy) from None
+    return replace(
+        report, channels=new_periods.split(context.trace, context.accepted, report.channels)
+    )
 
 
 def comparable(context: RegressionContext) -> RegressionReport:

@@ -57,6 +57,8 @@ class ChannelChange(Record):
     new_high: float = math.nan
     change: float = math.nan
     change_in_sds: float = math.nan
+    change_from_new_periods: float | None = None
+    change_remaining: float | None = None
     noise: float = math.nan
     monte_carlo_noise: float = math.nan
     refreshed_share: float = 0.0

@@ -27,7 +27,10 @@ def _cells(row: ChannelChange) -> dict[str, str]:
         number(row.change_in_sds, digits=2),
         f"±{percent(row.noise)}",
     )
-    return dict(zip(_HEADINGS, (*ends, *moves, percent(row.widening, signed=True)), strict=True))
+    cells = dict(zip(_HEADINGS, (*ends, *moves, percent(row.widening, signed=True)), strict=True))
+    if row.change_from_new_periods is not None:
+        cells["from new periods"] = percent(row.change_from_new_periods, signed=True)
+    return cells
 
 
 def _before_and_after(rows: Sequence[ChannelChange], measure: str) -> Intervals:

@@ -19,6 +19,8 @@ class Curve:
     class_name: str
     lookup_name: str
     function: Callable[..., Any]
+    size: str = "beta"
+    """A saturation's parameter that sets its height."""
 
     @property
     def parameters(self) -> list[str]:
@@ -34,7 +36,7 @@ SATURATIONS = (
         "inverse_scaled_logistic",
         lambda x, lam, beta: beta * saturation.logistic_by_half(x, lam),
     ),
-    Curve("TanhSaturation", "tanh", lambda x, b, c: saturation.tanh(x, b, c)),
+    Curve("TanhSaturation", "tanh", lambda x, b, c: saturation.tanh(x, b, c), size="b"),
     Curve(
         "TanhSaturationBaselined",
         "tanh_baselined",
@@ -44,6 +46,7 @@ SATURATIONS = (
         "MichaelisMentenSaturation",
         "michaelis_menten",
         lambda x, alpha, lam: alpha * saturation.hill(x, lam, np.ones(())),
+        size="alpha",
     ),
     Curve(
         "HillSaturation",
@@ -54,6 +57,7 @@ SATURATIONS = (
         "HillSaturationSigmoid",
         "hill_sigmoid",
         lambda x, sigma, beta, lam: sigma * saturation.sigmoid(x, beta, lam),
+        size="sigma",
     ),
     Curve("RootSaturation", "root", lambda x, alpha, beta: beta * saturation.root(x, alpha)),
     Curve("LogSaturation", "log", lambda x, beta: beta * np.log1p(x)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -203,7 +204,9 @@ class TrainingData:
             for name in array[kind].values
         }
         geos, dates = np.divmod(np.arange(grid.size), grid.sizes["date"])
-        return Inputs(columns, geos if grid.ndim > 1 else None, labels_of(grid, "date")[dates])
+        places = itertools.product(*(names_of(grid, dim) for dim in grid.dims[:-1]))
+        names = np.array(["/".join(place) for place in places])[geos] if grid.ndim > 1 else None
+        return Inputs(columns, names, labels_of(grid, "date")[dates])
 
     def spend(self, cost_per_unit: dict[str, Any] | None) -> pd.DataFrame:
         if "channel_spend" in self._constant:

@@ -162,6 +162,21 @@ class PyMCMarketing(Layout):
                 )
         return found
 
+    def find_sizes(self, group: xr.Dataset) -> dict[str, Effect]:
+        if self.declared.effect:
+            return super().find_sizes(group)
+        found: dict[str, Effect] = {}
+        for among in self.channel_sets:
+            name = among.saturation.variables[among.saturation.known_curve().size]
+            if name in group:
+                # One parameter may be shared by all the channels.
+                draws = among.labelled(group[name])
+                draws = (
+                    draws if "channel" in draws.dims else draws.expand_dims(channel=among.channels)
+                )
+                found |= effects.from_vector(draws, among.channels, name)
+        return found
+
     def find_response(self) -> ResponseModel:
         self.data.require_real_target()
         return Response(self)

@@ -1,0 +1,62 @@
+"""The real channels beside their placebos, and what a confounder would do to each."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from pytest_mmm.findings import Finding
+from pytest_mmm.groups.refutation.report import SIGNIFICANT, ChannelRefutation, RefutationReport
+from pytest_mmm.text import number, percent
+from pytest_mmm.views import MAX_PLOTTED_ROWS, Columns, Intervals, Section, View, figures_of
+
+CAVEAT = (
+    "Placebos, future spend and benchmarks can refute a model. Passing them proves no causation."
+)
+_GUIDE = (
+    "How many standard errors each channel's effect is from zero, beside the range of 90% of its "
+    "fakes: its own spend, shifted in time. Fakes should stay left of the line, and a real effect "
+    "should stand clear of them."
+)
+
+
+def _cells(row: ChannelRefutation) -> dict[str, str]:
+    cells = {} if math.isnan(row.future_z) else {"future spend": f"{row.future_z:+.1f} sds"}
+    if row.control is None:
+        return cells
+    is_erased = not row.strength_to_erase > 1
+    return cells | {
+        "strongest control": row.control,
+        "if confounded as much": "erased" if is_erased else number(row.confounded_estimate),
+    }
+
+
+def _placebos(rows: Sequence[ChannelRefutation]) -> Intervals:
+    shown = rows[:MAX_PLOTTED_ROWS]
+    fakes = [
+        [r.placebo_t_low, (r.placebo_t_low + r.placebo_t_high) / 2, r.placebo_t_high] for r in shown
+    ]
+    return Intervals(
+        "Real channels beside their placebos",
+        "standard errors from zero",
+        [row.channel for row in shown],
+        {"placebos": fakes, "real": [[row.t_value] * 3 for row in shown]},
+        marks={"significant": [SIGNIFICANT] * len(shown)},
+    )
+
+
+def view(report: RefutationReport, _: Sequence[Finding]) -> View:
+    properties = figures_of(report, "placebo_share")
+    for row in report.channels:
+        properties |= figures_of(row, "future_z", "strength_to_erase", subject=row.channel)
+    tried = [row for row in report.channels if not math.isnan(row.placebo_t_low)]
+    share = f"{percent(report.placebo_share)} of {report.num_placebos} are significant at 5%"
+    return View(
+        lines={"Placebos": share} if report.num_placebos else {},
+        caveat=CAVEAT,
+        tables=(
+            Columns("Refutation", {r.channel: c for r in report.channels if (c := _cells(r))}),
+        ),
+        sections=(Section("Placebos", _GUIDE, (_placebos(tried),) if tried else ()),),
+        properties=properties,
+    )
