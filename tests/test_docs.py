@@ -14,9 +14,8 @@ from msgspec import inspect
 from synthetic import FAILING, ROOT
 
 import pytest_mmm
-from pytest_mmm import load_policy, plugin, registry, render, run_gate
+from pytest_mmm import cli, load_policy, options, plugin, registry, render, run_gate
 from pytest_mmm.groups import BUILT_IN
-from pytest_mmm.plugin import options
 from pytest_mmm.policy.parsing import document_type
 
 PAGES = {
@@ -45,6 +44,8 @@ def run_command(examples, line):
     program, *arguments = shlex.split(line, comments=True)
     if program == "python":
         assert examples.run(sys.executable, *arguments).ret == 0
+    elif program == "mmm-gate":
+        assert cli.main(arguments) == line.endswith("# blocked")
     else:
         run = examples.runpytest_subprocess if "-n" in arguments else examples.runpytest_inprocess
         assert run(*arguments, "-p", "no:zarr").ret == line.endswith("# blocked")

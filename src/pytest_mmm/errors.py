@@ -10,6 +10,9 @@ class MmmError(ValueError):
     """A fault in what the user gave us, shown without a traceback."""
 
     def __init__(self, cause: str, remedy: str = "") -> None:
+        from pytest_mmm.spelling import respelt  # Runs that raise nothing are spared it.
+
+        remedy = respelt(remedy)
         super().__init__(cause, remedy)
         self.cause, self.remedy = cause, remedy
 

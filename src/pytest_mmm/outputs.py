@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pytest_mmm.errors import MmmError
 from pytest_mmm.files import MEGABYTE, shorten
+from pytest_mmm.spelling import respelt
 
 BASELINE = "baseline"
 _REPORT_OPENINGS = {
@@ -69,7 +70,7 @@ def require_replaceable(path: Path, kind: str) -> None:
             return
     except OSError as fault:
         raise _failed(path, fault) from None
-    what = BASELINE if kind == BASELINE else f"--mmm-{kind} report"
+    what = BASELINE if kind == BASELINE else respelt(f"--mmm-{kind} report")
     cause = f"The {what} would overwrite {shorten(path)}, which is not an earlier one."
     raise OutputError(cause, "Choose another path.", path)
 
@@ -92,6 +93,11 @@ def clear(reports: Mapping[str, Path]) -> None:
             refusals.append(_failed(path, fault))
     if refusals:
         raise refusals[0]
+
+
+def announcement(reports: Mapping[str, Path]) -> str:
+    written = [shorten(path) for kind, path in reports.items() if is_ours(path, kind)]
+    return f"Reports: {', '.join(written)}" if written else ""
 
 
 def require_distinct(paths: list[Path]) -> None:

@@ -17,6 +17,7 @@ from pytest_mmm.errors import MissingEvidence, MmmError, TraceError, describe, q
 from pytest_mmm.files import shorten
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context
+from pytest_mmm.spelling import respelt
 from pytest_mmm.text import listing
 
 MAX_FRAMES = 12
@@ -50,7 +51,10 @@ def _findings(check: Check, context: Context[Any, Any]) -> Iterator[Finding]:
     given: object = check.run(context)
     if not isinstance(given, Iterable):
         raise _Malformed(f"It returned a {type(given).__name__}, and yielded no Finding.")
-    return map(_plain, given)
+    findings = map(_plain, given)
+    if is_built_in(check.run):
+        return (replace(f, remedy=respelt(f.remedy, keep=f.subject)) for f in findings)
+    return findings
 
 
 def _crash(check: Check, context: Context[Any, Any], error: Exception) -> Finding:

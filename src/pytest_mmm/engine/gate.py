@@ -81,7 +81,7 @@ class Gate:
         if not self.is_updating:
             return None
         if (given := self._given_baseline(home)) is None:
-            remedy = "Add --mmm-baseline=baseline.json, or baseline= in Python."
+            remedy = "Add --mmm-baseline=baseline.json."
             raise PolicyError("Updating the baseline needs a path to write to.", remedy)
         return self._baselines.of(given, "fit", several=False)
 
@@ -203,6 +203,11 @@ class Gate:
                 unwritten = {kind: path for kind, path in unwritten.items() if path != error.path}
             else:
                 return result
+
+    def tolerates(self, result: GateResult, *, is_partial: bool) -> bool:
+        """Whether the user let this run exit 0, although it didn't pass."""
+        is_allowed = is_partial or set(result.gaps) <= set(self.ledger.excused)
+        return result.verdict == "INCOMPLETE" and is_allowed and not self.is_updating
 
     def _accepts(
         self, outcomes: Sequence[Outcome], written: Mapping[Path, Snapshot]

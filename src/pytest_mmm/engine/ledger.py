@@ -10,6 +10,7 @@ from pytest_mmm.engine import baselines
 from pytest_mmm.files import shorten
 from pytest_mmm.io import stamps
 from pytest_mmm.results import Outcome, TraceInfo
+from pytest_mmm.spelling import respelt
 from pytest_mmm.text import listing
 
 
@@ -43,6 +44,9 @@ class Ledger:
         for name in (part.name for part in fields(self) if part.name != "duties"):
             own = getattr(self, name)
             own += [item for item in getattr(other, name) if item not in own]
+
+    def excuse(self, absence: str) -> None:
+        self.join(Ledger(excused=[f"{absence}, and {respelt('--mmm-optional')} allows that."]))
 
     def undone(self, outcomes: Collection[Outcome]) -> list[Duty]:
         done = {*self.released, *(outcome.duty for outcome in outcomes)}

@@ -17,6 +17,7 @@ from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context
 from pytest_mmm.groups.standing import Standing
 from pytest_mmm.results import Known, Outcome
+from pytest_mmm.spelling import respelt
 from pytest_mmm.text import listing, number
 
 # The Monte Carlo error of the difference of two fits, in sds, at the default limit of ESS.
@@ -159,7 +160,8 @@ def announcements(outcomes: Iterable[Outcome], *, is_updating: bool) -> list[str
     by_trace: dict[str, list[Outcome]] = {}
     for outcome in outcomes:
         by_trace.setdefault(outcome.trace.name, []).append(outcome)
-    remedy = "" if is_updating else " --mmm-update-baseline forgets that, so that a relapse blocks."
+    forget = respelt(" --mmm-update-baseline forgets that, so that a relapse blocks.")
+    remedy = "" if is_updating else forget
     return [
         f"Cured in {name}: the baseline knows {listing(keys)}, which this run doesn't find.{remedy}"
         for name, own in by_trace.items()

@@ -8,6 +8,9 @@ from pathlib import Path
 
 from pytest_mmm.errors import PolicyError, TraceError
 from pytest_mmm.files import MEGABYTE, decoded, shorten
+from pytest_mmm.spelling import respelt
+
+_OPTION = "--mmm-since"
 
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
@@ -15,7 +18,7 @@ def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     try:
         return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)
     except OSError as fault:
-        cause = f"--mmm-since needs git, which can't be run: {fault.strerror}."
+        cause = f"{respelt(_OPTION)} needs git, which can't be run: {fault.strerror}."
         raise PolicyError(cause, "Install git, or leave the option out.") from None
 
 
@@ -29,13 +32,13 @@ class Revision:
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name
         if (found := _git(folder, "rev-parse", "--show-toplevel")).returncode:
-            cause = f"--mmm-since needs a git repository, and git says: {_complaint(found)}."
+            cause = f"{respelt(_OPTION)} needs a git repository, and git says: {_complaint(found)}."
             raise PolicyError(cause, "Run in a checkout, or leave the option out.")
         self.root = Path(os.path.realpath(os.fsdecode(found.stdout.rstrip(b"\r\n"))))
         found = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
         if found.returncode:
             raise PolicyError(
-                f"--mmm-since names {name!r}, which is no revision in this checkout.",
+                f"{respelt(_OPTION)} names {name!r}, which is no revision in this checkout.",
                 "Check its name, or fetch it: CI often checks out only one commit.",
             )
         self._commit = found.stdout.decode().strip()

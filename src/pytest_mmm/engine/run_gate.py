@@ -10,8 +10,10 @@ from pytest_mmm.engine.policies import Policies
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.policy.parsing import PolicySource
 from pytest_mmm.results import GateResult
+from pytest_mmm.spelling import spoken_by
 
 
+@spoken_by("python")
 def run_gate(
     source: object,
     policy: PolicySource = None,

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_mmm.plugin import markers, options
+from pytest_mmm import options
+from pytest_mmm.plugin import markers
 from pytest_mmm.plugin.watcher import Watcher
 
 if TYPE_CHECKING:
@@ -24,7 +25,8 @@ def _run(config: pytest.Config) -> Run:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    options.add(parser)
+    group = parser.getgroup("mmm", "marketing-mix model gate")
+    options.add(group.addoption, "--mmm-", options.FLAGS)
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:

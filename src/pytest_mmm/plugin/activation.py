@@ -3,32 +3,22 @@
 from __future__ import annotations
 
 import os
+from contextlib import ExitStack
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
-from pytest_mmm import outputs, registry
-from pytest_mmm.engine.baselines import require_snapshot
-from pytest_mmm.engine.gate import Gate
-from pytest_mmm.engine.policies import Policies
+from pytest_mmm import options, outputs, registry
+from pytest_mmm.engine.starting import open_gate
 from pytest_mmm.errors import PolicyError
-from pytest_mmm.io.locations import locate_one
-from pytest_mmm.plugin import markers, options, selection, xdist
+from pytest_mmm.plugin import markers, selection, xdist
 from pytest_mmm.plugin.ending import Ending
 from pytest_mmm.plugin.gating import Gating
 from pytest_mmm.plugin.run import Run, usage_errors
+from pytest_mmm.spelling import spoken_by
 from pytest_mmm.workers import progress_stream
-
-_CONFIG_FILES = (
-    "pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
 
 
 def _nearest(folder: Path, *names: str) -> Path | None:
@@ -43,7 +33,9 @@ def _refuse_moved_rootdir(config: pytest.Config) -> None:
     here, arguments = config.invocation_params.dir, list(map(str, config.invocation_params.args))
     takes_path = {f"--mmm-{name}" for name in ("trace", *options.PATHS, *options.REPORTS)}
     spaced = [(o, v) for o, v in pairwise(arguments) if o in takes_path and (here / v).exists()]
-    moved = _nearest(here, *_CONFIG_FILES) != _nearest(config.rootpath, *_CONFIG_FILES)
+    moved = _nearest(here, *options.PYTEST_FILES) != _nearest(
+        config.rootpath, *options.PYTEST_FILES
+    )
     if spaced and moved and not (config.getoption("rootdir") or config.getoption("inifilename")):
         option, value = spaced[0]
         raise PolicyError(
@@ -69,36 +61,20 @@ def _open_progress(config: pytest.Config) -> None:
 
 def _start(config: pytest.Config) -> Run:
     parsed, here = config.option, config.invocation_params.dir
-    reports, paths = options.reports(parsed, here), options.paths(parsed, options.PATHS, here)
+    reports = options.reports(parsed, here)
     if not xdist.is_worker(config):
         outputs.clear(reports)
-    for name in (*options.PATHS, *options.REPORTS, *options.TEXTS):
-        if getattr(parsed, f"mmm_{name}") == "":
-            raise PolicyError(f"--mmm-{name} is empty.", "Is a variable in the command unset?")
-    outputs.require_distinct([*reports.values(), *map(Path, filter(None, [paths.get("baseline")]))])
     _refuse_moved_rootdir(config)
     markers.register(config, {name: group.marker for name, group in registry.groups().items()})
-    policies = Policies(paths.pop("policy", None), selection.pointed(config), paths)
-    gate = Gate(
-        policies,
-        update_baseline=parsed.mmm_update_baseline,
-        accept=parsed.mmm_accept,
-        since=parsed.mmm_since,
-        pictures="html" in reports,
-        shared_folder=xdist.shared_folder(config),
-    )
+    gate, given = open_gate(parsed, here, selection.pointed(config), xdist.shared_folder(config))
     config.add_cleanup(gate.close)
-    given = gate.traces.of(parsed.mmm_trace, policies.main, here, "") if parsed.mmm_trace else []
-    for target in given:
-        target.require_exists()
-        if baseline := gate.baseline_to_update(target.home):
-            require_snapshot(baseline)
-    for name in paths.keys() & {"prior", "data"}:
-        locate_one(paths[name]).require_exists()
     return Run(config, gate, given, reports)
 
 
 def activate(config: pytest.Config) -> Run:
+    session = ExitStack()
+    session.enter_context(spoken_by("pytest"))
+    config.add_cleanup(session.close)
     with usage_errors():
         run = _start(config)
     config.pluginmanager.register(Gating(run), "mmm-gating")

@@ -7,13 +7,14 @@ from typing import Any
 
 import pytest
 
+from pytest_mmm import options
 from pytest_mmm.engine.enforcement import Rule, is_binding
 from pytest_mmm.engine.ledger import Ledger
 from pytest_mmm.engine.traces import Target
 from pytest_mmm.errors import PolicyError
 from pytest_mmm.files import shorten
 from pytest_mmm.groups import ENFORCED_BY_DEFAULT
-from pytest_mmm.plugin import markers, options, selection, sources
+from pytest_mmm.plugin import markers, selection, sources
 from pytest_mmm.plugin.items import HOME, GateItem
 from pytest_mmm.plugin.run import POSITION, TASKS, Run, usage_errors
 from pytest_mmm.plugin.unseen import Unseen
@@ -108,7 +109,7 @@ def _note_skipped_files(run: Run, unseen: Unseen) -> None:
     for place, groups in unseen.skipped_whole().items():
         what = f"{shorten(place)} was skipped whole, and with it the tests of {listing(groups)}"
         if run.config.getoption("--mmm-optional"):
-            sources.excuse(run, what)
+            run.gate.ledger.excuse(what)
         else:
             run.gate.ledger.gaps.append(
                 f"{what}. Run where it isn't skipped, or pass --mmm-partial."

@@ -9,10 +9,9 @@ from typing import Any
 import msgspec
 import pytest
 
-from pytest_mmm import outputs
+from pytest_mmm import options, outputs
 from pytest_mmm.engine.ledger import Ledger
-from pytest_mmm.files import shorten
-from pytest_mmm.plugin import options, selection, xdist
+from pytest_mmm.plugin import selection, xdist
 from pytest_mmm.plugin.gating import text_width
 from pytest_mmm.plugin.items import HOME
 from pytest_mmm.plugin.run import Run
@@ -64,7 +63,7 @@ class Ending:
             ledger.gaps.append("pytest stopped before every test had run. Its output says why.")
         elif options.any_given(parsed) and not (outcomes or ledger.duties or ledger.excused):
             if parsed.mmm_optional:
-                ledger.excused.append("There is no trace, and --mmm-optional allows that.")
+                ledger.excuse("There is no trace")
             else:
                 remedy = "Pass --mmm-trace=PATH, or set trace in [tool.mmm]."
                 ledger.gaps.append(f"Nothing was checked, because there is no trace. {remedy}")
@@ -75,10 +74,7 @@ class Ending:
         return []
 
     def _is_tolerated(self, result: GateResult) -> bool:
-        gate = self._run.gate
-        is_excused = set(result.gaps) <= set(gate.ledger.excused)
-        is_allowed = is_excused or self._config.getoption("--mmm-partial")
-        return result.verdict == "INCOMPLETE" and is_allowed and not gate.is_updating
+        return self._run.gate.tolerates(result, is_partial=self._config.option.mmm_partial)
 
     def _tell_junit(self, result: GateResult) -> None:
         """A dashboard sees only tests, so a verdict that no test carries becomes one."""
@@ -108,7 +104,7 @@ class Ending:
         if xdist.is_worker(self._config):
             ledger = xdist.packed(self._run.gate.closed_ledger())
             getattr(self._config, "workeroutput")[xdist.LEDGER] = ledger  # noqa: B009
-        elif not options.is_dry_run(self._config.option):
+        elif not selection.is_dry_run(self._config.option):
             try:
                 self._conclude(session)
             except KeyboardInterrupt:
@@ -137,6 +133,5 @@ class Ending:
         for line in terminal.summary(result, text_width()):
             colours = (c for start, c in _COLOURS.items() if line.lstrip().startswith(start))
             terminalreporter.write_line(line, **dict.fromkeys(colours, True))
-        reports = self._run.reports.items()
-        if written := [shorten(path) for kind, path in reports if outputs.is_ours(path, kind)]:
-            terminalreporter.write_line(f"Reports: {listing(written)}")
+        if written := outputs.announcement(self._run.reports):
+            terminalreporter.write_line(written)

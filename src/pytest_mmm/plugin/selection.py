@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from argparse import Namespace
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,15 @@ from pytest_mmm.policy import toml
 
 LEFT_NO_GATE = "The MMM gate didn't run: the command line picks no test of it."
 SWITCHED_OFF = "The MMM gate didn't run: --mmm-off is given."
+_DRY_RUNS = (
+    "collectonly",
+    "setuponly",
+    "setupplan",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "help",
+    "markers",
+)
 
 
 def _typed(config: pytest.Config) -> list[str]:
@@ -51,3 +61,7 @@ def picks_keywords(config: pytest.Config) -> bool:
         text.startswith("-") and not text.startswith("--") and "k" in text for text in typed
     )
     return bool(keyword) and has_option and any(text.endswith(keyword) for text in typed)
+
+
+def is_dry_run(parsed: Namespace) -> bool:
+    return any(getattr(parsed, name, False) for name in _DRY_RUNS)

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_mmm import registry
-from pytest_mmm.engine.ledger import Ledger
+from pytest_mmm.engine import starting
 from pytest_mmm.engine.policies import Home
 from pytest_mmm.engine.traces import Target, is_paths
 from pytest_mmm.errors import PolicyError, TraceError
@@ -17,7 +17,6 @@ from pytest_mmm.plugin import markers
 from pytest_mmm.plugin.run import TASKS, Run
 from pytest_mmm.policy.parsing import overridden
 from pytest_mmm.policy.tables import Policy
-from pytest_mmm.text import listing
 
 CASE = "_mmm_case"
 SOURCE = "mmm_source"
@@ -79,16 +78,9 @@ def _marked(run: Run, node: pytest.Item) -> list[Target]:
 def declared(run: Run, home: Home) -> list[Target]:
     """The traces that a policy names. With --mmm-optional, they may be absent."""
     if home not in run.declared:
-        named = run.gate.traces.declared(home)
-        absent = [t for t in named if run.config.getoption("--mmm-optional") and not t.exists]
-        if absent:
-            excuse(run, f"{listing([target.info.source for target in absent])} is absent")
-        run.declared[home] = [target for target in named if target not in absent]
+        is_optional = run.config.getoption("--mmm-optional")
+        run.declared[home] = starting.declared(run.gate, home, is_optional=is_optional)
     return run.declared[home]
-
-
-def excuse(run: Run, what: str) -> None:
-    run.gate.ledger.join(Ledger(excused=[f"{what}, and --mmm-optional allows that."]))
 
 
 def known_targets(run: Run, node: pytest.Item) -> list[Target] | None:
@@ -137,7 +129,7 @@ def resolve(run: Run, item: pytest.Item) -> list[Target]:
     if targets:
         return targets
     if run.config.getoption("--mmm-optional"):
-        excuse(run, "Some marked tests have no trace")
+        run.gate.ledger.excuse("Some marked tests have no trace")
         run.gate.ledger.released += [task.duty for task in item.stash.get(TASKS, [])]
         pytest.skip("no trace is given, and --mmm-optional allows that")
     raise TraceError(

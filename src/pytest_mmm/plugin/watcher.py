@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_mmm import hooks
+from pytest_mmm import hooks, options
 from pytest_mmm.errors import MmmError
-from pytest_mmm.plugin import markers, options, selection, startup, xdist
+from pytest_mmm.plugin import markers, selection, startup, xdist
 from pytest_mmm.plugin.unseen import Unseen
 from pytest_mmm.policy import toml
 
@@ -158,5 +158,5 @@ class Watcher:
             take_ledger(run, ledger)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._run is None and self._why_idle and not options.is_dry_run(self._config.option):
+        if self._run is None and self._why_idle and not selection.is_dry_run(self._config.option):
             terminalreporter.write_line(self._why_idle)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from pytest_mmm.findings import WORST_FIRST, Finding, Status, worst
 from pytest_mmm.results import GateResult, Move, TraceResult
+from pytest_mmm.spelling import respelt
 from pytest_mmm.text import count, listing, number, percent
 from pytest_mmm.views import Columns
 
@@ -137,7 +138,7 @@ def accepts(result: GateResult, most: int) -> tuple[str, list[Accepted]]:
 def next_step(result: GateResult) -> str | None:
     if not result.can_be_accepted:
         return None
-    return (
+    return respelt(
         'To keep this model as it is, run once with --mmm-accept="your reason" and --mmm-baseline. '
         "Then only new or worse findings block."
     )

@@ -10,6 +10,7 @@ from pytest_mmm.findings import BLOCKING, Finding
 from pytest_mmm.reporters import digest
 from pytest_mmm.reporters.digest import Item, Table
 from pytest_mmm.results import GateResult, TraceResult
+from pytest_mmm.spelling import respelt
 from pytest_mmm.text import count, listing
 
 MAX_ITEMS = 6
@@ -50,7 +51,7 @@ def _items(
             said.add(note)
             yield from _wrapped(note, width, indent + "  ", "      ")
     if len(found) > len(shown):
-        yield (
+        yield respelt(
             f"{indent}... and {len(found) - len(shown):,} more. --mmm-csv=findings.csv lists them "
             "all."
         )

@@ -1,11 +1,10 @@
-"""The command line."""
+"""The options of the pytest plugin and of `mmm-gate`."""
 
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Callable, Mapping
 from pathlib import Path
-
-import pytest
 
 from pytest_mmm.files import anchored
 
@@ -32,27 +31,30 @@ FLAGS = {
     "partial": "let a run that leaves enforced checks out exit 0; its reports say INCOMPLETE",
     "off": "don't gate the policy's trace, and skip marked tests",
 }
-_DRY_RUNS = (
-    "collectonly",
-    "setuponly",
-    "setupplan",
-    "showfixtures",
-    "show_fixtures_per_test",
-    "help",
-    "markers",
+PYTEST_FILES = (
+    "pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
 )
 
 
-def add(parser: pytest.Parser) -> None:
-    group = parser.getgroup("mmm", "marketing-mix model gate")
+def add(add_option: Callable[..., object], prefix: str, flags: Mapping[str, str]) -> None:
+    """Whatever the `prefix`, the option NAME is parsed to the attribute `mmm_NAME`."""
+
+    def option(name: str, text: str, **how: object) -> None:
+        add_option(prefix + name, dest=f"mmm_{name.replace('-', '_')}", help=text, **how)
+
     trace = "the fit to gate; may be repeated, and takes globs"
-    group.addoption("--mmm-trace", action="append", default=[], metavar="PATH", help=trace)
+    option("trace", trace, action="append", default=[], metavar="PATH")
     for name, text in (PATHS | REPORTS).items():
-        group.addoption(f"--mmm-{name}", metavar="PATH", help=text)
+        option(name, text, metavar="PATH")
     for name, (metavar, text) in TEXTS.items():
-        group.addoption(f"--mmm-{name}", metavar=metavar, help=text)
-    for name, text in FLAGS.items():
-        group.addoption(f"--mmm-{name}", action="store_true", help=text)
+        option(name, text, metavar=metavar)
+    for name, text in flags.items():
+        option(name, text, action="store_true")
 
 
 def _any_of(parsed: Namespace, *names: str) -> bool:
@@ -80,7 +82,3 @@ def paths(parsed: Namespace, names: dict[str, str], folder: Path) -> dict[str, s
 
 def reports(parsed: Namespace, folder: Path) -> dict[str, Path]:
     return {kind: Path(path) for kind, path in paths(parsed, REPORTS, folder).items()}
-
-
-def is_dry_run(parsed: Namespace) -> bool:
-    return any(getattr(parsed, name, False) for name in _DRY_RUNS)
