@@ -45,8 +45,12 @@ def read_json(path: Path, remedy: str) -> dict[str, Any]:
     return decode_json(read_text(path, 50), path, remedy)
 
 
+def is_in_mlflow(location: str) -> bool:
+    return location.startswith(("runs:/", "models:/"))
+
+
 def is_remote(location: str) -> bool:
-    return "://" in location
+    return "://" in location or is_in_mlflow(location)
 
 
 def anchored(location: str, folder: Path) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 
 from pytest_mmm.conventions import conventions
 from pytest_mmm.errors import TraceError
-from pytest_mmm.files import anchored, is_remote, shorten
+from pytest_mmm.files import anchored, is_in_mlflow, is_remote, shorten
 from pytest_mmm.text import listing
 
 _SUFFIXES = (".nc", ".nc4", ".netcdf", ".h5", ".zarr")
@@ -75,6 +75,8 @@ def _remote_matches(pattern: str) -> list[str]:
 
 def locate(pattern: str) -> list[Location]:
     """The traces that a path, URL or glob names. A folder's matching chains are one run."""
+    if is_in_mlflow(pattern):
+        return [Location((pattern,))]
     if is_remote(pattern):
         # An IPv6 host is written in brackets.
         if not _WILDCARD.search(re.sub(r"://([^/]*@)?\[[^/]*", "", split_query(pattern)[0])):
@@ -115,6 +117,8 @@ def _stem(name: str) -> str:
 
 
 def _ever_longer_names(location: Location) -> list[str]:
+    if model := re.match(r"models:/+(([^/@]+).*)", location.label):
+        return [model[2], model[1]]  # So that a new version keeps its baseline and waivers.
     path = PurePath(location.label if is_remote(location.parts[0]) else location.parts[0])
     parts = [part for part in path.parts if part != path.anchor]
     # A run of several files goes by its folder.

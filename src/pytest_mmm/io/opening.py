@@ -11,7 +11,8 @@ from types import ModuleType
 
 from pytest_mmm.conventions import conventions
 from pytest_mmm.errors import TraceError, describe, quietly
-from pytest_mmm.files import is_remote
+from pytest_mmm.files import is_in_mlflow, is_remote
+from pytest_mmm.io import mlflow
 from pytest_mmm.io.base import Fit, Scratch, Stored, unreadable
 from pytest_mmm.io.locations import Location, locate_one, split_query
 from pytest_mmm.io.stamps import stamp
@@ -59,6 +60,10 @@ def fetch(location: Location) -> Stored:
     if not is_remote(location.parts[0]):
         location.require_exists()
         return Stored(tuple(map(Path, location.parts)), label)
+    if is_in_mlflow(uri := location.parts[0]):
+        package, scratch = optional("mlflow", "mlflow", f"{label} is in MLflow"), Scratch()
+        with quietly():
+            return Stored((mlflow.copy(package, uri, scratch.path),), label, (scratch,))
     fsspec = optional("fsspec", "remote", f"{label} is remote")
     if label.startswith("http") and label.endswith(("/", ".zarr")):
         raise TraceError(
