@@ -43,7 +43,7 @@ def test_a_wrong_policy_is_refused(groups, values, message):
 def test_keywords_are_validated_like_the_policy(groups):
     assert Diagnostics(groups).mcmc_summary(ess_threshold=np.float64(1e6))["low_ess_bulk"].all()
     with pytest.raises(PolicyError, match="rhat_threshold"):
-        Diagnostics(groups).mcmc_summary(rhat=1.1)
+        Diagnostics(groups).mcmc_summary(rhat_threshold=0.5)
 
 
 @pytest.mark.parametrize(

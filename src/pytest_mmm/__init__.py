@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pytest_mmm.api import *  # noqa: F403
+    from pytest_mmm.api import __all__ as __all__
 
 
 def __dir__() -> list[str]:

@@ -10,6 +10,8 @@ from typing import Any, Literal
 
 from msgspec import UNSET
 
+from pytest_mmm.display import Displayed
+
 Status = Literal["pass", "warn", "fail", "unavailable", "skipped", "waived", "known"]
 
 BLOCKING = ("fail", "unavailable")
@@ -41,7 +43,7 @@ def plain(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Record:
+class Record(Displayed):
     def to_dict(self) -> dict[str, Any]:
         """The fields, ready for strict JSON."""
         return dict(plain(self))
@@ -71,10 +73,12 @@ class Finding(Record):
 
     @property
     def group(self) -> str:
+        """The name of its check's group."""
         return self.check.partition(".")[0]
 
     @property
     def blocks(self) -> bool:
+        """Whether its status is `fail` or `unavailable`."""
         return self.status in BLOCKING
 
 

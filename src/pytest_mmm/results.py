@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, is_dataclass
 from typing import Any, Literal
 
-from pytest_mmm.findings import Finding, Record
+from pytest_mmm import display
+from pytest_mmm.findings import WORST_FIRST, Finding, Record
+from pytest_mmm.text import count, listing
 from pytest_mmm.views import Section, View
 
 Verdict = Literal["PASSED", "BLOCKED", "INCOMPLETE"]
 
 UNREADABLE = "trace.readable"
+_SHOWN = ("status", "check", "subject", "message", "waiver", "acceptance")
+_TRACES_IN_FULL = 3
+
+
+def _tally(findings: Sequence[Finding]) -> str:
+    counts = Counter(finding.status for finding in findings)
+    return ", ".join(f"{counts[s]:,} {s}" for s in WORST_FIRST if counts[s]) or "no findings"
 
 
 @dataclass(frozen=True)
@@ -145,19 +156,23 @@ class TraceResult:
 
     @property
     def name(self) -> str:
+        """What reports and waivers call the trace."""
         return self.info.name
 
     @property
     def verdict(self) -> Verdict:
+        """PASSED only if all that is enforced ran on it, and held."""
         if any(finding.blocks for finding in self.findings):
             return "BLOCKED"
         return "PASSED" if self.is_complete else "INCOMPLETE"
 
     @property
     def passed(self) -> bool:
+        """Whether the verdict is PASSED."""
         return self.verdict == "PASSED"
 
     def document(self) -> TraceDocument:
+        """The trace in the JSON report's types."""
         return TraceDocument(
             **vars(self.info),
             passed=self.passed,
@@ -169,7 +184,30 @@ class TraceResult:
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """The trace as the JSON report has it."""
         return self.document().to_dict()
+
+    def _headline(self) -> str:
+        checks = list(dict.fromkeys(f.check for f in self.findings if f.blocks))
+        return f"{self.name}: {self.verdict}" + (f" by {listing(checks)}" if checks else "")
+
+    def __repr__(self) -> str:
+        return f"<TraceResult {display.clipped(self._headline())}; {_tally(self.findings)}>"
+
+    def _repr_html_(self) -> str:
+        parts = [display.tag("p", f"{_tally(self.findings)}. Policy: {self.policy}.")]
+        for status in WORST_FIRST:
+            if found := [finding for finding in self.findings if finding.status == status]:
+                html = display.table([{name: getattr(f, name) for name in _SHOWN} for f in found])
+                title = f"{status} ({len(found):,})"
+                parts.append(html if found[0].blocks else display.folded(title, html))
+        remedies = dict.fromkeys(f.remedy for f in self.findings if f.blocks and f.remedy)
+        steps = display.table([{"What to do next": remedy} for remedy in remedies])
+        parts += [display.folded("What to do next", steps)] if remedies else []
+        for name, report in self.reports.items():
+            if is_dataclass(report):
+                parts.append(display.folded(f"The {name} report", display.html_of(report)))
+        return display.page(self._headline(), parts)
 
 
 @dataclass(frozen=True)
@@ -187,14 +225,17 @@ class GateResult:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
+        """Those of every trace."""
         return tuple(finding for trace in self.traces for finding in trace.findings)
 
     @property
     def problems(self) -> tuple[str, ...]:
+        """What keeps the run from passing, besides its findings."""
         return (*self.faults, *(f"INCOMPLETE: {gap}" for gap in self.gaps))
 
     @property
     def verdict(self) -> Verdict:
+        """PASSED only if all that is enforced ran on every trace, and held."""
         verdicts = {trace.verdict for trace in self.traces}
         if self.faults or "BLOCKED" in verdicts:
             return "BLOCKED"
@@ -202,13 +243,35 @@ class GateResult:
 
     @property
     def passed(self) -> bool:
+        """Whether the verdict is PASSED. The result is true only then."""
         return self.verdict == "PASSED"
+
+    def _worst_first(self) -> list[TraceResult]:
+        return sorted(self.traces, key=lambda trace: trace.passed)
+
+    def __repr__(self) -> str:
+        head = f"GateResult {self.verdict}: {count(len(self.traces), 'trace')}"
+        lines = [
+            *(trace._headline() for trace in self._worst_first()[:_TRACES_IN_FULL]),
+            *self.problems[:2],
+        ]
+        first = f"<{head}; {_tally(self.findings)}. print(render(result)) shows more"
+        return "\n  ".join([first, *map(display.clipped, lines)]) + ">"
+
+    def _repr_html_(self) -> str:
+        parts = [display.tag("p", text) for text in (*self.problems, *self.notices)]
+        parts += [display.html_of(one) for one in self.accepts if one.notes or one.moves]
+        for trace in self._worst_first():
+            html, is_folded = trace._repr_html_(), len(self.traces) > _TRACES_IN_FULL
+            parts.append(display.folded(trace._headline(), html) if is_folded else html)
+        return display.page(f"MMM gate {self.verdict}", parts)
 
     def __bool__(self) -> bool:
         # So that `assert run_gate(fit)` can't be green for a blocked fit.
         return self.passed
 
     def to_dict(self) -> dict[str, Any]:
+        """The JSON report, as built-in types."""
         traces = tuple(trace.document() for trace in self.traces)
         return Document(
             1,

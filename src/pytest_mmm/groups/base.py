@@ -63,9 +63,11 @@ class Context(Generic[GroupLimits, Report]):
 
     @property
     def limits(self) -> GroupLimits:
+        """The group's limits."""
         return self.policy.of(self.group.limits)
 
     def limits_for(self, channel: str) -> GroupLimits:
+        """The group's limits, with those set for one channel in their place."""
         return self.policy.of(self.group.limits, channel)
 
     @property
@@ -76,6 +78,7 @@ class Context(Generic[GroupLimits, Report]):
         return self.memo.get("report", lambda: measure(self))
 
     def require_prerequisites(self, trace: Trace) -> None:
+        """Raise EvidenceError unless the trace passes the groups that this one needs."""
         for name in self.group.prerequisites:
             findings = self.memo.get((name, trace), lambda: self.judge(trace, name))  # noqa: B023
             if blocked := list(dict.fromkeys(f.check for f in findings if f.blocks)):
@@ -162,6 +165,7 @@ class Group(Generic[GroupLimits, Report]):
         raise PolicyError(f"The group {self.name!r} {fault}.", "Correct the plugin that adds it.")
 
     def require_distinct_from(self, others: Iterable[Group[Any, Any]]) -> None:
+        """Raise PolicyError if another has this one's name, marker or class of limits."""
         for other in others:
             same_marker = self.marker is not None and self.marker == other.marker
             same_limits = self.limits is not Limits and self.limits is other.limits

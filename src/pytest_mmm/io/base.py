@@ -42,6 +42,7 @@ class Stored:
 
     @property
     def path(self) -> Path:
+        """The file or folder, or the first of several files."""
         return self.paths[0]
 
     @cached_property

@@ -107,22 +107,27 @@ class Layout:
         return {}
 
     def find_sampler_statistics(self) -> xr.Dataset:
+        """Divergences, energy and the like, for each draw."""
         return self.fit.group("sample_stats")
 
     def find_version(self) -> str:
+        """The version of the library that made the fit, or nothing."""
         return ""
 
     @property
     def advice(self) -> Advice:
+        """What remedies tell a user of this library to do."""
         sampler = str(self.posterior.attrs.get("inference_library"))
         return next((c.advice[sampler] for c in conventions() if sampler in c.advice), Advice())
 
     @cached_property
     def observations(self) -> Observations:
+        """The target, and the predictions of it."""
         return Observations(self)
 
     @cached_property
     def media(self) -> Media:
+        """The channels' inputs and spend."""
         return Media(self)
 
     def periods(self, array: xr.DataArray, dim: Hashable) -> pd.Index[Any]:
@@ -134,6 +139,7 @@ class Layout:
 
     @cached_property
     def table(self) -> InputTable | None:
+        """The table of inputs that the user gave, if any."""
         return self._table() if self._table else None
 
     @cached_property
@@ -150,6 +156,7 @@ class Layout:
 
     @cached_property
     def controls(self) -> Sequence[str] | None:
+        """The controls' names, as declared or else found."""
         return self.find_controls() if self.declared.controls is None else self.declared.controls
 
     @cached_property
@@ -172,10 +179,12 @@ class Layout:
 
     @cached_property
     def n_obs(self) -> int | None:
+        """The number of observations, as declared or else found."""
         return self.declared.n_obs or self.find_n_obs()
 
     @cached_property
     def n_controls(self) -> int:
+        """The number of controls, as declared or else found."""
         if self.declared.n_controls is not None:
             return self.declared.n_controls
         if self.controls is not None:
@@ -189,6 +198,7 @@ class Layout:
 
     @cached_property
     def response(self) -> ResponseModel:
+        """The model that gives contributions under any spend."""
         return self.find_response()
 
     @cached_property
@@ -203,13 +213,16 @@ class Layout:
 
     @cached_property
     def own_prior(self) -> xr.Dataset:
+        """The prior draws in the fit itself."""
         return self.find_prior()
 
     @property
     def prior(self) -> xr.Dataset:
+        """The prior draws that were given, or else the fit's own."""
         return self.own_prior if self.given_prior is None else self.given_prior
 
     def effects(self, group: xr.Dataset, per_geo: bool = False) -> dict[str, Effect]:
+        """Each channel's effect in the posterior or the prior, as declared or else found."""
         name = self.declared.effect
         if name is None:
             return self.find_effects(group, per_geo)
@@ -221,6 +234,7 @@ class Layout:
         return effects.from_vector(group[name], self.channels, name, per_geo)
 
     def variable(self, name: str, role: str) -> xr.DataArray:
+        """The posterior's draws of `name`, which the policy declares as its `role`."""
         if name not in self.posterior.data_vars or not effects.is_sampled(self.posterior[name]):
             cause = f"The posterior has no draws of {name!r}, the declared {role}."
             raise EvidenceError(cause, suggest(name, map(str, self.posterior.data_vars)))

@@ -100,10 +100,12 @@ class Trace:
 
     @property
     def posterior(self) -> xr.Dataset:
+        """The posterior draws, read when they are used."""
         return self.layout.posterior
 
     @property
     def channels(self) -> tuple[str, ...]:
+        """The names of the media channels."""
         return self.layout.channels
 
     @property
@@ -142,6 +144,7 @@ class Trace:
 
     @property
     def info(self) -> TraceInfo:
+        """The trace's name, source, library and size, as reports give them."""
         libraries = [f"{name} {version}".strip() for name, version in self.versions.items()]
         chains, draws = (self.posterior.sizes[dim] for dim in SAMPLE_DIMS)
         assumed = tuple(sorted(self.layout.assumptions))

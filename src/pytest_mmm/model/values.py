@@ -23,6 +23,7 @@ class Effect:
     geos: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     def without(self, geos: Collection[str]) -> Effect:
+        """The effect with these geos left out."""
         kept = {geo: draws for geo, draws in self.geos.items() if geo not in geos}
         if len(kept) in (0, len(self.geos)):
             return self

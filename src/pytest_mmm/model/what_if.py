@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pytest_mmm.display import Displayed
 from pytest_mmm.errors import EvidenceError, PolicyError, Untrustworthy
 from pytest_mmm.model import refits, returns
 from pytest_mmm.model.answers import ROI, Answer, answers
@@ -23,7 +24,7 @@ from pytest_mmm.text import number
 
 
 @dataclass(frozen=True)
-class LeaveOut:
+class LeaveOut(Displayed):
     """An approximation of the model refitted without some periods."""
 
     predictions: pd.DataFrame
@@ -36,7 +37,7 @@ class LeaveOut:
 
 
 @dataclass(frozen=True)
-class WithControl:
+class WithControl(Displayed):
     """An approximation of the model refitted with one more control, under a flat prior."""
 
     coefficient: float

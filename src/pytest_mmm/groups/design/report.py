@@ -38,6 +38,8 @@ class VariableDesign(Record):
 
 @dataclass(frozen=True)
 class DesignReport(Record):
+    """Whether the model's inputs vary enough, and apart enough, to be told from one another."""
+
     screening: Literal["single series", "within geo", "pooled"]
     num_rows: int
     matrix_rank: int

@@ -27,6 +27,8 @@ LISTED_FIXED = 100
 
 @dataclass(frozen=True)
 class McmcReport(Record):
+    """Whether the sampler converged: R-hat, ESS, divergences and energy."""
+
     num_parameters: int
     num_fixed: int
     fixed_parameters: tuple[str, ...]

@@ -58,6 +58,8 @@ class ChannelRoi(Record):
 
 @dataclass(frozen=True)
 class RoiReport(Record):
+    """Each channel's spend, contribution and ROI, with intervals."""
+
     channels: tuple[ChannelRoi, ...]
     interval: float
     negative_baseline_probability: float | None

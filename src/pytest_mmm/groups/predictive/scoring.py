@@ -45,6 +45,8 @@ SUMMARY = (
 
 @dataclass(frozen=True)
 class PredictiveReport(Record):
+    """How near the predictions are to the observations, and what their intervals cover."""
+
     scale: Literal["original", "model"]
     num_observations: int
     num_unscored: int

@@ -43,6 +43,8 @@ class ChannelRefutation(Record):
 
 @dataclass(frozen=True)
 class RefutationReport(Record):
+    """Whether the model finds effects where there can be none, with a row for each channel."""
+
     num_placebos: int
     placebo_share: float | None
     channels: tuple[ChannelRefutation, ...]

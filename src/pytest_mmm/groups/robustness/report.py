@@ -67,6 +67,8 @@ class ChannelRobustness(Record):
 
 @dataclass(frozen=True)
 class RobustnessReport(Record):
+    """How much of each channel's effect the data support, with a row for each channel."""
+
     channels: tuple[ChannelRobustness, ...]
     dof: int | None
     q: float

@@ -45,6 +45,8 @@ class ChannelStability(Record):
 
 @dataclass(frozen=True)
 class StabilityReport(Record):
+    """How far leaving out periods, or widening priors, would move each channel."""
+
     backtest: Backtest | None
     cross_validation: CrossValidation | None
     channels: tuple[ChannelStability, ...]
