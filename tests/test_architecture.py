@@ -26,7 +26,7 @@ def naming(pattern, *folders, besides=()):
 
 
 def test_only_the_libraries_know_their_names():
-    names = r"(?i)meridian|pymc|numpyro|nutpie|\bstan\b|cmdstan|mmm.framework|y_rep|target_data"
+    names = r"(?i)meridian|pymc|numpyro|nutpie|\bstan\b|cmdstan|mmm.framework|\by_rep|target_data"
     assert naming(names, ".", besides=["libraries", "numerics"]) == []
 
 

@@ -60,9 +60,9 @@ def test_accepted_findings_are_known_and_fold_into_a_line(gate):
 
 def test_a_blocked_run_offers_acceptance_only_where_it_would_help():
     divergent = weak()[0]
-    assert "--mmm-accept" in render(run_gate(divergent))
+    assert "accept=" in render(run_gate(divergent))
     divergent["sample_stats"]["diverging"][0, 0] = True
-    assert "--mmm-accept" not in render(run_gate(divergent))
+    assert "accept=" not in render(run_gate(divergent))
 
 
 @pytest.mark.parametrize("reason", ["", "  ", True])

@@ -185,7 +185,7 @@ def test_a_damaged_curve_blocks(weak, baseline):
 def test_against_schema_1_it_says_how_to_get_it():
     path = FITS / "baseline_schema_1.json"
     finding = found(run_gate(HEALTHY, baseline=path), "regression.budget")
-    assert (finding.status, "--mmm-update-baseline" in finding.remedy) == ("skipped", True)
+    assert (finding.status, "update_baseline=True" in finding.remedy) == ("skipped", True)
     assert not run_gate(HEALTHY, {"regression": {"max_regret": 0.02}}, baseline=path)
 
 

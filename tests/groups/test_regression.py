@@ -207,7 +207,7 @@ def test_a_gap_in_spend_is_neither_compared_nor_accepted(accept, tmp_path):
 def test_roi_that_the_baseline_had_may_not_vanish(accept):
     compare = accept(*media_fit())
     without_spend = run_gate(media_fit(1)[0], MEDIA, baseline=compare.path)
-    assert "--mmm-data" in evidence(without_spend)["regression.evidence[tv]"].remedy
+    assert "data=" in evidence(without_spend)["regression.evidence[tv]"].remedy
     assert set(evidence(compare(media_fit(1)[0]))) == {f"regression.evidence[{c}]" for c in roi()}
 
 
@@ -321,7 +321,7 @@ def test_a_missing_or_damaged_baseline_blocks(accept, groups, message):
         compare.path.unlink()
     finding = found(compare(groups), "regression.effect")
     assert (finding.status, message in finding.message) == ("unavailable", True)
-    assert "--mmm-update-baseline" in finding.remedy or message == "newer"
+    assert "update_baseline=True" in finding.remedy or message == "newer"
 
 
 def test_the_frozen_schema_1_file_opens_whole():

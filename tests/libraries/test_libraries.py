@@ -137,7 +137,7 @@ def test_mmm_frameworks_robustness_equals_its_own(inside):
 
 def test_mmm_frameworks_roi_needs_spend_from_a_table_or_the_model():
     folder, expected = FITS / "mmm_framework", pytest.approx(figures("mmm_framework")["roi"])
-    assert "--mmm-data" in judge(folder, "plausibility.roi").remedy
+    assert "data=" in judge(folder, "plausibility.roi").remedy
     assert returns(folder, data=table()) == expected
     trace = load_trace(folder)
     media = table()[["tv", "search"]].to_numpy()
