@@ -191,9 +191,9 @@ def _rows(trace: Trace) -> Rows:
     draws = rows.response.spread.shape[1]
     if draws < LEAST_DRAWS or not rows.effective_draws >= LEAST_EFFECTIVE_DRAWS:
         raise Untrustworthy(
-            f"The {draws:,} draws are worth {np.nan_to_num(rows.effective_draws):,.0f} independent "
-            f"ones, and it takes {LEAST_DRAWS} that are worth {LEAST_EFFECTIVE_DRAWS} to tell what "
-            "a refit would give.",
+            f"It takes {LEAST_DRAWS} draws that are worth {LEAST_EFFECTIVE_DRAWS} independent "
+            f"ones to tell what a refit would give. This fit has {draws:,}, worth "
+            f"{np.nan_to_num(rows.effective_draws):,.0f}.",
             "Keep more draws.",
         )
     return rows

@@ -16,7 +16,7 @@ def normal_below(z: Array) -> Array:
 
 
 def t_as_normal(t: Array, dof: Array | float) -> Array:
-    """Wallace (1959). From 3 degrees of freedom up, it is within 0.03 for scores up to 3."""
+    """Wallace (1959). From 3 degrees of freedom up, it is within 0.06 for scores up to 3."""
     return np.asarray(
         np.sign(t) * (8 * dof + 1) / (8 * dof + 3) * np.sqrt(dof * np.log1p(t**2 / dof))
     )

@@ -15,6 +15,7 @@ from pytest_mmm.numerics.evidence import log_density
 
 DOUBLING = math.log(2)
 _STEP = 0.01
+_LEAST_SHARE_OF_DRAWS, _MOST_HALVINGS = 0.1, 12
 # Quantiles of the posterior at which the prior is worked out, closest in the tails.
 _KNOTS = (1 - np.cos(np.linspace(0, np.pi, 97))) / 2
 # The family of a prior shows well in this many draws.
@@ -47,6 +48,17 @@ def _log_priors(posterior: Array, prior: Array, log_widths: Array) -> Array:
     return np.array([np.interp(posterior, knots, own) for own in fitted])
 
 
+def _reachable(log_weights: Array) -> Array:
+    """Normalised. Where a few draws would carry them all, they go only part of the way."""
+    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
+    for _ in range(_MOST_HALVINGS):
+        kept = weights.mean(axis=1) ** 2 / (weights**2).mean(axis=1)
+        if not (is_lopsided := kept < _LEAST_SHARE_OF_DRAWS).any():
+            break
+        weights[is_lopsided] **= 0.5
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
 def slopes(posterior: Array, prior: Array, quantities: Array) -> tuple[Array, float]:
     """Of (quantity, draw) means, as the prior of every (cell, draw) of `posterior` widens.
 
@@ -58,7 +70,6 @@ def slopes(posterior: Array, prior: Array, quantities: Array) -> tuple[Array, fl
     widths = np.array([0, DOUBLING / 2 - _STEP, DOUBLING / 2 + _STEP])
     now, before, after = _log_priors(posterior / scales, pooled, widths)
     log_weights, score = (before + after) / 2 - now, (after - before) / (2 * _STEP)
-    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
+    weights = _reachable(log_weights)
     pull = (weights * (score - (weights * score).sum(axis=1, keepdims=True))).sum(axis=0)
     return np.asarray(quantities @ pull), float(pull @ pull * pull.size)
