@@ -37,7 +37,7 @@ def rmse(errors):
 
 def leave_out(diagnostics, rows, real, variant):
     held = rows.pivot(index="date", columns="geo", values="sales").tail(HELD_OUT)
-    result = diagnostics.leave_out(start=held.index[0])
+    result = diagnostics.leave_out(start=held.index[0], in_turns=True)
     errors = (result.predictions["observed"] - result.predictions["mean"]).to_numpy()
     errors, real_errors = errors.reshape(held.shape), held.to_numpy() - real[variant]["forecast"]
     if variant == "turn":

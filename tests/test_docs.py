@@ -75,7 +75,7 @@ def test_the_examples_run(examples, page):
 def test_the_readmes_gate_command_and_failure(pytester):
     arguments = blocks("README.md")[0][1].rpartition("/pytest ")[2].split()
     shutil.copytree(ROOT / "examples", pytester.path / "examples")
-    pytester.runpytest_inprocess(*arguments).assert_outcomes(passed=5)
+    pytester.runpytest_inprocess(*arguments).assert_outcomes(passed=7)
     output = " ".join(render(run_gate(FAILING)).split())
     for line in blocks("README.md")[2][1].splitlines():
         assert " ".join(line.removesuffix("...").split()) in output

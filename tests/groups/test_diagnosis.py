@@ -129,7 +129,7 @@ def test_the_bound_is_on_roi_and_only_it_asks_for_roi(monkeypatch):
 
 def test_the_diagnosis_is_in_the_table_and_the_properties():
     (trace,) = run_gate(fit(HALF_NORMAL, (0, 0.1)), policy()).traces
-    (table,) = tables(trace, 10)
+    table, *_ = tables(trace, 10)
     assert table.rows[0][table.header.index("evidence")] == "bounded"
     assert trace.views["robustness"].properties["evidence[tv]"] == "bounded"
 
@@ -166,7 +166,7 @@ def test_a_figure_that_is_lacking_has_no_error():
 )
 def test_a_verdict_within_noise_says_so_and_stands(check, key, field, factor, status):
     groups = fit(NORMAL, (1.5, 0.4))
-    assert not any("noise" in f.message for f in run_gate(groups, policy()).findings)
+    assert not any("Carlo noise" in f.message for f in run_gate(groups, policy()).findings)
     result = run_gate(groups, policy(**{key: getattr(row(groups), field) * factor}))
     (finding,) = (f for f in result.findings if f.check == f"robustness.{check}")
     assert (finding.status, "within Monte Carlo noise" in finding.message) == (status, True)

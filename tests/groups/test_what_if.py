@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from linear_world import POLICY, World
+from linear_world import POLICY, World, with_noise_fitted
 from scipy import stats
 from synthetic import FITS, HEALTHY, linear_fit
 
@@ -92,7 +92,9 @@ def test_high_leverage_gives_no_number():
 def test_with_free_time_effects_the_geos_take_turns():
     world = World.sound(geos=8, weeks=40)
     world = world.changed(extra=tuple(np.tile(week, (8, 1)) for week in np.eye(40)[1:]))
-    found = diagnostics(world).leave_out()
+    with pytest.raises(EvidenceError, match="in_turns=True"):
+        diagnostics(world).leave_out()
+    found = diagnostics(world).leave_out(in_turns=True)
     assert (found.geo_parts, len(found.predictions)) == (4, 80)
     kept = ~np.outer(np.arange(8) % 4 == 1, np.arange(40) >= 30)
     expected = (world.design @ world.posterior(kept)[0]).reshape(8, 40)[1, 30:]
@@ -178,3 +180,14 @@ def test_a_panel_that_is_listed_row_by_row(name, geos):
     assert len(found) == 4 * geos
     assert sorted(found["observed"]) == pytest.approx(sorted(table["sales"][last]), rel=1e-5)
     assert set(found["mean"].round(-1)) <= set(expected.round(-1))
+
+
+def test_a_control_that_explains_noise_has_the_smaller_error_of_its_refit():
+    world, rng = World.sound().changed(prior_sd=1e4), np.random.default_rng(0)
+    control = rng.normal(size=104)
+    world = with_noise_fitted(world.changed(sales=world.sales + control))
+    groups, table = world.fit()
+    groups["posterior"]["sigma"] *= np.sqrt(100 / rng.chisquare(100, (4, 250)))
+    refit = with_noise_fitted(world.changed(extra=(control,))).posterior()[1]
+    found = Diagnostics(groups, POLICY, data=table).with_control(control)
+    assert found.std_error == pytest.approx(np.sqrt(refit[3, 3]), rel=0.05)

@@ -134,7 +134,7 @@ def test_an_absent_trace_in_the_policy_blocks_and_lets_the_other_tests_run(proje
     project.tests(define(""))
     result = project.run()
     assert (result.parseoutcomes()["passed"], "absent.nc does not exist" in result.text) == (
-        5,
+        6,
         True,
     )
     assert ended(project, result) == (1, "BLOCKED")

@@ -13,9 +13,9 @@ from pytest_mmm import render, run_gate
 def test_works_in_an_empty_folder(project):
     (project.path / "pyproject.toml").unlink()
     result = project.run("--mmm-trace=good.nc", "-W", "error", "--strict-markers", apart=True)
-    result.assert_outcomes(passed=4, skipped=1)
+    result.assert_outcomes(passed=5, skipped=2)
     for text in (
-        "collected 5 items",
+        "collected 7 items",
         "Policy: defaults",
         "4 chains × 400 draws",
         "Assumed: every beta_",
@@ -27,7 +27,7 @@ def test_works_in_an_empty_folder(project):
 
 def test_a_failure_gives_value_limit_and_remedy(project):
     result = project.run("--mmm-trace=divergent.nc")
-    result.assert_outcomes(failed=1, passed=3, skipped=1)
+    result.assert_outcomes(failed=1, passed=4, skipped=2)
     assert "2 divergences in 1,600 draws (limit 0): 2 in chain 0. Next: Raise" in result.text
     assert ".py" not in result.text.partition("FAILURES")[2].replace("pyproject", "")
     assert not project.report["passed"]
@@ -43,7 +43,7 @@ def test_ten_thousand_breaches_fit_on_a_screen(project):
 
 def test_unmarked_tests_leave_the_gate_on(project):
     project.tests("def test_other(mmm_trace): assert mmm_trace.channels")
-    project.run("--mmm-trace=divergent.nc").assert_outcomes(failed=1, passed=4, skipped=1)
+    project.run("--mmm-trace=divergent.nc").assert_outcomes(failed=1, passed=5, skipped=2)
 
 
 def test_a_failing_test_beside_the_gate_is_no_pass_in_the_report(project):
@@ -111,7 +111,7 @@ def test_a_report_never_overwrites_an_input(project, option):
 def test_an_unreadable_trace_gets_one_message_and_hides_no_other(project):
     (project.path / "empty.nc").touch()
     result = project.run("--mmm-trace=empty.nc", "--mmm-trace=good.nc")
-    result.assert_outcomes(failed=1, passed=4, skipped=5)
+    result.assert_outcomes(failed=1, passed=5, skipped=8)
     assert result.text.count("empty.nc is empty") == 1
     assert [trace["passed"] for trace in project.report["traces"]] == [False, True]
 
@@ -130,12 +130,12 @@ def test_deselecting_every_gate_is_not_green(project, selection):
 
 def test_selection_and_last_failed(project):
     project.run("--mmm-trace=divergent.nc", "-m", "mmm_not_fragile").assert_outcomes(
-        passed=1, deselected=4
+        passed=1, deselected=6
     )
     project.run("--mmm-trace=divergent.nc")
     assert project.run("--mmm-trace=divergent.nc", "--lf").parseoutcomes() == {
         "failed": 1,
-        "deselected": 4,
+        "deselected": 6,
     }
     assert project.run("--mmm-trace=divergent.nc", "--collect-only").ret == 0
 

@@ -74,7 +74,7 @@ def test_the_order_of_sources(project):
 
 def test_a_given_trace_that_no_marker_uses_is_still_gated(project):
     project.marked("mmm_mcmc_ok(trace='good.nc')")
-    project.run("--mmm-trace=divergent.nc").assert_outcomes(passed=4, failed=1, skipped=1)
+    project.run("--mmm-trace=divergent.nc").assert_outcomes(passed=5, failed=1, skipped=2)
 
 
 @pytest.mark.parametrize("argument", ["", "mmm_diagnostics"])

@@ -122,17 +122,21 @@ class ByChannel(OnTrace):
         """The rows of `refutation_summary`, with the share of placebos that are significant."""
         return refutation.measure(self.trace, self._policy(RefutationLimits, given(locals())))
 
-    def leave_out(self, start: Day = None, end: Day = None) -> what_if.LeaveOut:
+    def leave_out(
+        self, start: Day = None, end: Day = None, *, in_turns: bool = False
+    ) -> what_if.LeaveOut:
         """What a refit without some periods would give, worked out from this fit's draws.
 
         Args:
             start: The first date to leave out. With neither date, it is the last quarter.
             end: The last date to leave out.
+            in_turns: Where a panel's geos can't all be left out together, let them take turns. The
+                others then still show what happened in those periods, so this is no forecast.
 
         Raises:
             EvidenceError: Where the approximation can't be trusted.
         """
-        return what_if.leave_out(self.trace, (_date(start), _date(end)))
+        return what_if.leave_out(self.trace, (_date(start), _date(end)), in_turns=in_turns)
 
     def with_control(self, values: object) -> what_if.WithControl:
         """What a refit with one more control would give, worked out from this fit's draws.

@@ -24,6 +24,7 @@ MAX_ROWS_TOGETHER, MAX_ROWS_IN_A_PART = 1500, 200
 GEO_PARTS = 4
 # A move whose Monte Carlo error is over this many posterior sds is not given.
 MAX_MONTE_CARLO_SDS = 0.25
+_IN_TURNS = " Or pass in_turns=True, to leave out a part of the geos at a time."
 _QUARTER_DAYS, _QUARTER_PERIODS = 91, 13
 
 
@@ -73,6 +74,11 @@ def forecast(rows: Rows, blocks: Array, left: LeftOut, kept: Array | None = None
     return Forecast(at, mean, spread, covered)
 
 
+def errors_of(rows: Rows, answers: Sequence[Answer]) -> Array:
+    """The Monte Carlo error of each one's mean, over the draws that were kept."""
+    return np.array([one.sd / math.sqrt(one.effective_draws(rows.step)) for one in answers])
+
+
 @dataclass(frozen=True)
 class Moves:
     """How far each answer would move, by chance alone, and with what error. All in its units."""
@@ -95,11 +101,10 @@ class Without:
 
     def moves(self, rows: Rows, answers: Sequence[Answer]) -> Moves:
         """The parts' moves are added up, which leaves out how they would reinforce each other."""
-        errors = [answer.sd / math.sqrt(answer.effective_draws(rows.step)) for answer in answers]
         return Moves(
             self.left.moves.sum(axis=0),
             np.sqrt(self.left.chance.sum(axis=0)),
-            math.sqrt(max(0, self.left.monte_carlo.sum())) * np.array(errors),
+            math.sqrt(max(0, self.left.monte_carlo.sum())) * errors_of(rows, answers),
         )
 
 
@@ -120,15 +125,19 @@ def last_periods(rows: Rows, count: int | None = None) -> Array:
     )
 
 
-def without(rows: Rows, block: Array, answers: Sequence[Answer]) -> Without:
+def without(
+    rows: Rows, block: Array, answers: Sequence[Answer], *, in_turns: bool = True
+) -> Without:
     """All of the block's rows together or, failing that, a panel's geos in turns."""
     pulls = covariances(rows, answers)
     ways = [[block]] if len(block) <= MAX_ROWS_TOGETHER else []
-    if len(parts := by_geos(rows, block)) > 1:
+    has_parts = len(parts := by_geos(rows, block)) > 1
+    if has_parts and in_turns:
         ways.append(parts)
+    turns = _IN_TURNS if has_parts and not in_turns else ""
     if not ways or max(map(len, ways[-1])) > MAX_ROWS_TOGETHER:
         cause = f"Those periods have {len(block):,} rows, and the limit is {MAX_ROWS_TOGETHER:,}."
-        raise Untrustworthy(cause, "Leave out fewer periods.")
+        raise Untrustworthy(cause, f"Leave out fewer periods.{turns}")
     for blocks in map(padded, ways):
         found = Without(blocks, rows.response.without(blocks, pulls))
         if found.leverage < MAX_LEVERAGE:
@@ -136,5 +145,5 @@ def without(rows: Rows, block: Array, answers: Sequence[Answer]) -> Without:
     raise Untrustworthy(
         f"The leverage of those periods is {number(found.leverage, MAX_LEVERAGE, 2)}: some "
         f"parameter rests on them alone. From {MAX_LEVERAGE} up, a refit can't be foretold.",
-        REFIT,
+        REFIT + turns,
     )

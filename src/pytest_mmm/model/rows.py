@@ -73,8 +73,8 @@ def _link(model: ResponseModel) -> Link:
     return Link(zero, one - zero, is_log=not model.is_additive)
 
 
-def _read(model: ResponseModel, step: int) -> tuple[Array, Array, Noise]:
-    """Each row's mean, its (row, draw) deviations, and its noise at that noise's posterior mean."""
+def _read(model: ResponseModel, step: int) -> tuple[Array, Array, Noise, Array]:
+    """Each row's mean, (row, draw) deviations and mean noise, and each draw's log of noise."""
     model.require_linear()
     grid, kept = model.grid, len(range(0, model.grid.draws, step))
     shape = (len(grid.geos), len(grid.periods))
@@ -87,6 +87,8 @@ def _read(model: ResponseModel, step: int) -> tuple[Array, Array, Noise]:
         if own is not None
     }
 
+    log_scales = np.zeros((grid.chains, kept))
+
     def work(block: Block) -> tuple[Block, Noise]:
         size, start = grid.shape(block), block.draws.start // step
         with np.errstate(all="ignore"):
@@ -95,14 +97,17 @@ def _read(model: ResponseModel, step: int) -> tuple[Array, Array, Noise]:
         return block, model.noise(block)
 
     for block, noise in in_parallel(work, grid.blocks(step=step), ahead=2):
+        start, (draws, geos, _) = block.draws.start // step, grid.shape(block)
+        logs = np.log(np.array(noise.scale, float, ndmin=3)).mean(axis=(1, 2))
+        log_scales[block.chain, start : start + draws] += logs * geos / shape[0]
         for name, total in sums.items():
             values = np.array(getattr(noise, name), float, ndmin=3) ** _POWERS.get(name, 1)
-            total[block.geos] += values.mean(axis=0) * grid.shape(block)[0]
+            total[block.geos] += values.mean(axis=0) * draws
     spread = deviations.reshape(math.prod(shape), -1)
     shift = spread.mean(axis=1, dtype=float)
     spread -= shift[:, None].astype(np.float32)
     means = {n: (t.ravel() / spread.shape[1]) ** (1 / _POWERS.get(n, 1)) for n, t in sums.items()}
-    return first.ravel() + shift, spread, Noise(**means)
+    return first.ravel() + shift, spread, Noise(**means), log_scales.ravel()
 
 
 class Rows:
@@ -113,7 +118,7 @@ class Rows:
         grid = model.grid
         self.step = grid.step_for(min(MAX_VALUES, MOST_DRAWS * grid.cells.size), LEAST_DRAWS)
         self.observed = np.asarray(grid.cells.values, float).ravel()
-        self.mean, spread, self.noise = _read(model, self.step)
+        self.mean, spread, self.noise, self.log_scales = _read(model, self.step)
         if not np.isfinite(self.mean).all():
             raise EvidenceError(
                 "The expected outcome is NaN or infinite in places.", "See mcmc.draws."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,9 @@ from pytest_mmm.model.windows import WHOLE, Window, within
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.linear_response import MAX_LEVERAGE
 from pytest_mmm.text import number
+
+# As a share of its variance. A control that explains more is the target itself.
+_LEAST_NOISE_LEFT = 0.01
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,10 @@ class WithControl(Displayed):
     leverage: float
 
 
-def _table(found: dict[str, Answer], name: str, moves: Array) -> pd.DataFrame:
+def _table(found: dict[str, Answer], name: str, moves: Array, errors: Array) -> pd.DataFrame:
+    """NaN where the Monte Carlo error of the move is too large."""
+    sds = np.array([answer.sd for answer in found.values()])
+    moves = np.where(errors <= refits.MAX_MONTE_CARLO_SDS * sds, moves, np.nan)
     rows = [
         (c, a.mean, a.sd, a.mean + move) for (c, a), move in zip(found.items(), moves, strict=True)
     ]
@@ -80,7 +87,7 @@ def _predictions(rows: Rows, made: refits.Forecast) -> pd.DataFrame:
     return table.sort_index().sort_values("period", kind="stable", ignore_index=True)
 
 
-def leave_out(trace: Trace, window: Window) -> LeaveOut:
+def leave_out(trace: Trace, window: Window, *, in_turns: bool) -> LeaveOut:
     """With neither end, the last quarter."""
     rows = rows_of(trace)
     chosen = refits.last_periods(rows) if window == WHOLE else within(rows.periods, window)
@@ -96,12 +103,11 @@ def leave_out(trace: Trace, window: Window) -> LeaveOut:
         )
     rest = _roi_of_the_rest(trace, rows.periods[chosen])
     followed = list(rest.values())
-    found = refits.without(rows, block, followed)
+    found = refits.without(rows, block, followed, in_turns=in_turns)
     moves = found.moves(rows, followed)
-    is_noisy = moves.monte_carlo > refits.MAX_MONTE_CARLO_SDS * np.array([a.sd for a in followed])
     return LeaveOut(
         _predictions(rows, refits.forecast(rows, found.blocks, found.left)),
-        _table(rest, "roi_without", np.where(is_noisy, np.nan, moves.move)),
+        _table(rest, "roi_without", moves.move, moves.monte_carlo),
         found.leverage,
         len(found.blocks),
     )
@@ -122,6 +128,17 @@ def _by_row(trace: Trace, rows: Rows, values: object) -> Array:
     if given.shape != (len(rows.periods),):
         raise ValueError(f"its shape is {given.shape}, and the target's {target.shape}")
     return np.asarray(given[rows.period])
+
+
+def _by_less_noise(rows: Rows, followed: list[Answer], t_value: float) -> Array:
+    """How each answer, and last the noise's log, move once the control's part is no longer noise.
+
+    Where the noise is fixed, nothing does.
+    """
+    size = int(rows.is_seen.sum())
+    pull = size * math.log(max(1 - (t_value**2 - 1) / size, _LEAST_NOISE_LEFT))
+    draws = np.vstack([rows.thinned(answer.draws for answer in followed), rows.log_scales])
+    return np.asarray(pull * (draws @ (rows.log_scales - rows.log_scales.mean())) / draws.shape[1])
 
 
 def with_control(trace: Trace, values: object) -> WithControl:
@@ -151,5 +168,9 @@ def with_control(trace: Trace, values: object) -> WithControl:
             f"make most of it. From {MAX_LEVERAGE} up, a refit can't be foretold.",
             REFIT,
         )
-    table = _table(priced, "roi_with", added.moves[0])
-    return WithControl(float(added.coefficient[0]), float(added.std_error[0]), table, leverage)
+    coefficient, error = float(added.coefficient[0]), float(added.std_error[0])
+    followed = list(priced.values())
+    *by_noise, shrinkage = _by_less_noise(rows, followed, coefficient / error)
+    errors = math.sqrt(added.monte_carlo[0]) * refits.errors_of(rows, followed)
+    table = _table(priced, "roi_with", added.moves[0] + by_noise, errors)
+    return WithControl(coefficient, error * math.exp(shrinkage), table, leverage)

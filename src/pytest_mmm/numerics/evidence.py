@@ -146,13 +146,6 @@ def _fit_priors(ordered: Array, at: Array, one_signed: bool) -> _Priors:
     return _Priors(np.einsum("ft,ftn->fn", theta[kept], there[kept]), there[kept], drawn[kept])
 
 
-def log_density(prior: Array, at: Array) -> Array:
-    """Up to a constant, by the families that could have given these draws."""
-    ordered = np.sort(prior.ravel())
-    with np.errstate(all="ignore"):
-        return np.asarray(_fit_priors(ordered, at, bool(ordered[0] > 0)).log_density.mean(axis=0))
-
-
 def _moments(z: Array) -> Array:
     return np.array([z, z * z - 1])
 

@@ -49,6 +49,8 @@ class Added:
     std_error: Array
     moves: Array
     """(control, quantity)."""
+    monte_carlo: Array
+    """As in `LeftOut`."""
 
 
 class LinearResponse:
@@ -115,5 +117,9 @@ class LinearResponse:
             coefficient = controls @ self.scores * variance
             pulls = np.zeros((len(controls), 0)) if covariances is None else controls @ covariances
             return Added(
-                explained / whole, coefficient, np.sqrt(variance), -coefficient[:, None] * pulls
+                explained / whole,
+                coefficient,
+                np.sqrt(variance),
+                -coefficient[:, None] * pulls,
+                coefficient**2 * explained,
             )

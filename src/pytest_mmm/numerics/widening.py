@@ -7,45 +7,51 @@ is taken halfway, at √2 times the width, which reweighting the draws can still
 from __future__ import annotations
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
 from pytest_mmm.numerics import Array
-from pytest_mmm.numerics.evidence import log_density
 
 DOUBLING = math.log(2)
-_STEP = 0.01
 _LEAST_SHARE_OF_DRAWS, _MOST_HALVINGS = 0.1, 12
-# Quantiles of the posterior at which the prior is worked out, closest in the tails.
-_KNOTS = (1 - np.cos(np.linspace(0, np.pi, 97))) / 2
-# The family of a prior shows well in this many draws.
-_MOST_PRIOR_DRAWS = 4000
-# In a prior that peaks at zero, the logarithm's upper tail is under this share of its lower one.
-# A half-normal's is 0.45, an exponential's 0.56, and a log-normal's 1.
-_PEAKS_AT_ZERO = 0.62
+_SDS_BETWEEN_QUARTILES = 2 * NormalDist().inv_cdf(0.75)
 
 
-def _log_priors(posterior: Array, prior: Array, log_widths: Array) -> Array:
-    """(width, cell, draw), each up to a constant. The first width is today's.
+def _positive(posterior: Array, prior: Array) -> tuple[Array, int]:
+    """By the likeliest of a half-normal, an exponential and a log-normal."""
+    logs = np.log(prior)
+    root, mean, centre, spread = (
+        np.asarray(figure)[:, None]
+        for figure in (np.sqrt((prior**2).mean(1)), prior.mean(1), logs.mean(1), logs.std(1))
+    )
+    # Each family's mean log likelihood, at its best parameters.
+    fits = [
+        -np.log(root) - math.log(math.pi * math.e / 2) / 2,
+        -np.log(mean) - 1,
+        -np.log(spread) - centre - math.log(math.tau * math.e) / 2,
+    ]
+    best = int(np.argmax(np.mean(fits, axis=(1, 2))))
+    if best == 2:
+        lowest = prior.min() / 100
+        return ((np.log(np.maximum(posterior, lowest)) - centre) / spread) ** 2 / 2, 2
+    return ((posterior / root) ** 2 / 2, 2) if best == 0 else (posterior / mean, 1)
 
-    A prior is stretched about its median, or about zero if it peaks there. One that is positive
-    and peaks elsewhere is stretched on the log scale.
+
+def _surprise(posterior: Array, prior: Array) -> tuple[Array, int]:
+    """Minus the log prior of each (cell, draw), and the power of the width that divides it.
+
+    The families are few and rigid, because a posterior may lie far beyond the prior's draws.
     """
     if prior.max() <= 0:
         posterior, prior = -posterior, -prior
-    knots, shrink = np.unique(np.quantile(posterior, _KNOTS)), np.exp(-log_widths)[:, None]
-    at, jacobian = knots * shrink, np.zeros(1)
-    if min(prior.min(), posterior.min()) < 0:
-        at = np.median(prior) + (knots - np.median(prior)) * shrink
-    else:
-        prior = prior[prior > 0]
-        at = np.maximum(at, prior.min() / 100)
-        low, centre, high = np.log(np.quantile(prior, [0.05, 0.5, 0.95]))
-        if high - centre >= _PEAKS_AT_ZERO * (centre - low):
-            jacobian = centre + (np.log(at[0]) - centre) * shrink
-            at = np.exp(jacobian)
-    fitted = log_density(prior, at.ravel()).reshape(at.shape) + jacobian
-    return np.array([np.interp(posterior, knots, own) for own in fitted])
+    if prior.min() >= 0:
+        # A draw may have underflowed to zero.
+        return _positive(posterior, np.maximum(prior, prior[prior > 0].min(initial=np.inf)))
+    low, centre, high = np.quantile(prior, [0.25, 0.5, 0.75], axis=1, keepdims=True)
+    # From the quartiles, because heavy tails would inflate an sd and hide the prior's pull.
+    spread = (high - low) / _SDS_BETWEEN_QUARTILES
+    return ((posterior - centre) / spread) ** 2 / 2, 2
 
 
 def _reachable(log_weights: Array) -> Array:
@@ -65,11 +71,8 @@ def slopes(posterior: Array, prior: Array, quantities: Array) -> tuple[Array, fl
     `prior` holds draws for the same cells, which are independent and of one family. Also gives the
     variance of a slope's Monte Carlo error, times the ESS over the quantity's variance.
     """
-    scales = np.median(abs(prior - np.median(prior, axis=1, keepdims=True)), axis=1, keepdims=True)
-    pooled = (prior / scales).T.ravel()[:_MOST_PRIOR_DRAWS]
-    widths = np.array([0, DOUBLING / 2 - _STEP, DOUBLING / 2 + _STEP])
-    now, before, after = _log_priors(posterior / scales, pooled, widths)
-    log_weights, score = (before + after) / 2 - now, (after - before) / (2 * _STEP)
-    weights = _reachable(log_weights)
+    surprise, power = _surprise(posterior, prior)
+    halfway = surprise * math.exp(-power * DOUBLING / 2)
+    weights, score = _reachable(surprise - halfway), power * halfway
     pull = (weights * (score - (weights * score).sum(axis=1, keepdims=True))).sum(axis=0)
     return np.asarray(quantities @ pull), float(pull @ pull * pull.size)

@@ -40,14 +40,18 @@ def _span(test: left_out.Backtest) -> str:
 
 def backtest(context: StabilityContext) -> Iterator[Finding]:
     test = left_out.backtest(context.trace)
-    turns = f", with the geos taking turns in {test.geo_parts} parts" if test.geo_parts > 1 else ""
+    turns = (
+        f" The geos were left out in {test.geo_parts} turns, so what they all share wasn't tested."
+        if test.geo_parts > 1
+        else ""
+    )
     chance = "under 0.0001" if test.p_value < 1e-4 else number(test.p_value, LEVEL, 2)
     yield verdict(
         not (test.p_value >= LEVEL or test.error_ratio <= MAX_ERROR_RATIO),
-        f"Without its last {count(test.num_periods, 'period')} ({_span(test)}{turns}), the model "
+        f"Without its last {count(test.num_periods, 'period')} ({_span(test)}), the model "
         f"would miss them by about {number(test.error_ratio, MAX_ERROR_RATIO)} times what its "
         f"noise elsewhere allows (limit {MAX_ERROR_RATIO}, where p is under {LEVEL}; p is "
-        f"{chance}). Its 90% intervals would cover {percent(test.coverage)} of them.",
+        f"{chance}). Its 90% intervals would cover {percent(test.coverage)} of them.{turns}",
         "Check the latest data, and look for what changed then: a price, a competitor, or a "
         "trend or season that the model lacks.",
         test.error_ratio,

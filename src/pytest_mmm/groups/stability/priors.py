@@ -17,8 +17,6 @@ from pytest_mmm.numerics.estimates import share_of
 from pytest_mmm.text import listing, sentence
 
 LEAST_PRIOR_DRAWS = 100
-# Another channel's prior counts where its pull is this many Monte Carlo errors from none.
-_COUNTS_FROM_ERRORS = 2
 
 
 @dataclass(frozen=True)
@@ -86,9 +84,7 @@ def _prior_moves(trace: Trace) -> dict[str, PriorMove]:
         if not np.isfinite(slopes).all():
             cause = f"The prior draws of the size of {channels[0]} don't show its shape."
             raise Untrustworthy(cause, REFIT)
-        errors = quantities.std(axis=1) * np.sqrt(noise / worth)
-        counts = np.isin(list(followed), channels) | (abs(slopes) > _COUNTS_FROM_ERRORS * errors)
-        total, variance = total + slopes * counts, variance + errors**2 * counts
+        total, variance = total + slopes, variance + quantities.var(axis=1) * noise / worth
     parts = zip(followed.items(), total.tolist(), np.sqrt(variance).tolist(), strict=True)
     return {channel: _move(answer, slope, error) for (channel, answer), slope, error in parts}
 

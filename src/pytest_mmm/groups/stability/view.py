@@ -45,7 +45,7 @@ def view(report: StabilityReport, _: Sequence[Finding]) -> View:
     lines: dict[str, str] = {}
     properties: dict[str, object] = {}
     if test := report.backtest:
-        lines["Backtest"] = (
+        lines["Backtest, geos in turns" if test.geo_parts > 1 else "Backtest"] = (
             f"{test.start} to {test.end}, RMSE {number(test.rmse)}, 90% coverage "
             f"{percent(test.coverage)}"
         )
