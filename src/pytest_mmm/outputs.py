@@ -18,7 +18,7 @@ BASELINE = "baseline"
 _REPORT_OPENINGS = {
     "json": rb'\{\s*"schema": \d+,\s*"passed": \w+,\s*"policy":',
     "csv": rb"trace,phase,check,subject,status,value,threshold,message,remedy,",
-    "markdown": rb"## \S+ MMM gate \w+\s+Findings: ",
+    "markdown": rb"## \S+ MMM gate \w+\s+(Why|Findings): ",
     "html": rb"(?s)\s*<!DOCTYPE html>.{0,600}<title>MMM gate \w+</title>",
 }
 # Looked for as text, so that a baseline with a merge conflict in it can still be written again.

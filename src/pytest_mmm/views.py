@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -11,6 +12,9 @@ Numbers = list[float]
 # These keep a figure legible and small, however large the fit.
 MAX_PLOTTED_ROWS = 20
 MAX_POINTS = 400
+
+# The title of the table that every report opens with. Other tables belong to the detail.
+CHANNELS = "Channels"
 
 
 class Plot(Struct, frozen=True, tag=True):
@@ -98,6 +102,8 @@ class Section:
     title: str
     guide: str
     figures: tuple[Figure, ...]
+    is_key: bool = False
+    """Key sections come first, and are the last to be left out."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +118,21 @@ class Columns:
     """What to show in place of a channel's name."""
     has_verdicts: bool = True
     """False for figures that no check judges."""
+    is_words: bool = False
+    """Words follow a table's figures, and are aligned to the left."""
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """What each heading means, in plain words."""
+    footnote: str = ""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """What a finding means for someone who is no statistician, and what would settle it."""
+
+    meaning: str
+    cure: str = ""
+    is_grave: bool = False
+    """No figure that it concerns can be relied on, even where the finding doesn't block."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +149,15 @@ class View:
     properties: dict[str, object] = field(default_factory=dict)
     """For JUnit."""
     phase: str = ""
+    topic: str = ""
+    """What the group judges. It completes "The fit fails on"."""
+    is_about_change: bool = False
+    """Its notes and tables stand under "What changed"."""
+    spend_shares: dict[str, float] = field(default_factory=dict)
+    vouches: dict[str, Doubt | None] = field(default_factory=dict)
+    """For each channel whose evidence it weighed: None if that holds, or else why it doesn't."""
+    doubts: Mapping[str, Doubt | None] = field(default_factory=dict)
+    """By check. None marks a check whose findings don't bear on any channel's figures."""
 
 
 def figures_of(record: object, *names: str, subject: str | None = None) -> dict[str, object]:

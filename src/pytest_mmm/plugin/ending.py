@@ -24,6 +24,7 @@ _COLOURS = {
     "MMM gate PASSED": "green",
     "MMM gate BLOCKED": "red",
     "MMM gate INCOMPLETE": "yellow",
+    "BLOCKED: ": "red",
     "INCOMPLETE": "yellow",
     "WARN": "yellow",
     "Blocked by": "red",
@@ -130,7 +131,8 @@ class Ending:
                 terminalreporter.write_line(terminal.inert(line))
             return
         terminalreporter.section("pytest-mmm")
-        for line in terminal.summary(result, text_width()):
+        verbose = self._config.getoption("verbose", 0) > 0
+        for line in terminal.summary(result, text_width(), verbose=verbose):
             colours = (c for start, c in _COLOURS.items() if line.lstrip().startswith(start))
             terminalreporter.write_line(line, **dict.fromkeys(colours, True))
         if written := outputs.announcement(self._run.reports):

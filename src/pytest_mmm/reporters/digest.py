@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-from pytest_mmm.findings import WORST_FIRST, Finding, Status, worst
-from pytest_mmm.results import GateResult, Move, TraceResult
+from pytest_mmm import registry
+from pytest_mmm.findings import WORST_FIRST, Finding, Status
+from pytest_mmm.results import GateResult, TraceResult
 from pytest_mmm.spelling import respelt
-from pytest_mmm.text import count, listing, number, percent
-from pytest_mmm.views import Columns
+from pytest_mmm.text import count, listing
+from pytest_mmm.views import CHANNELS
+
+Key = TypeVar("Key", bound=Hashable)
+
+# With more groups than this, the line of known findings names the subjects of the first alone.
+MAX_KNOWN_GROUPS = 2
 
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -21,20 +28,6 @@ _UNPRINTABLE = re.compile(
 def printable(text: str) -> str:
     """Line breaks and control codes in a user's names are shown, not obeyed."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-@dataclass(frozen=True)
-class Table:
-    """The first cell of each row is a user's name. A last column "verdict" holds statuses."""
-
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    omitted: int = 0
-
-    @property
-    def has_verdicts(self) -> bool:
-        return self.header[-1] == "verdict"
 
 
 @dataclass(frozen=True)
@@ -73,66 +66,31 @@ def remarks(trace: TraceResult, result: GateResult) -> list[str]:
     lines += [f"Assumed: {text}." for text in trace.info.assumptions]
     if trace.unchecked and trace.is_complete:
         lines.append(f"Not enforced in this run: {listing(trace.unchecked)}.")
-    return lines + [note for view in trace.views.values() for note in view.notes]
+    return lines + notes(trace, about_change=False)
+
+
+def notes(trace: TraceResult, *, about_change: bool) -> list[str]:
+    views = (view for view in trace.views.values() if view.is_about_change == about_change)
+    return [note for view in views for note in view.notes]
+
+
+def _known_line(trace: TraceResult, findings: Sequence[Finding]) -> str:
+    groups = [group for group in trace.views if any(f.group == group for f in findings)]
+    named, others = (groups, []) if len(groups) <= MAX_KNOWN_GROUPS else (groups[:1], groups[1:])
+    parts = []
+    for group in named:
+        own = (f.subject or f.check.partition(".")[2] for f in findings if f.group == group)
+        parts.append(f"{group} [{listing(list(dict.fromkeys(own)), most=8)}]")
+    if others:
+        total = sum(finding.group in others for finding in findings)
+        parts.append(f"{total:,} more findings in {listing(others, most=8)}")
+    return f"Known: {'; '.join(parts)}. Reason: {findings[0].acceptance}"
 
 
 def known(trace: TraceResult) -> list[str]:
     """A line for each reason for which findings were accepted."""
-    by_reason: dict[str, dict[str, dict[str, None]]] = {}
-    for finding in trace.findings:
-        if finding.status == "known":
-            subjects = by_reason.setdefault(finding.acceptance or "", {}).setdefault(
-                finding.group, {}
-            )
-            subjects[finding.subject or finding.check.partition(".")[2]] = None
-    return [
-        f"Known: {'; '.join(f'{g} [{listing(list(s), most=8)}]' for g, s in groups.items())}. "
-        f"Reason: {reason}"
-        for reason, groups in by_reason.items()
-    ]
-
-
-@dataclass(frozen=True)
-class Accepted:
-    """One file's part of what a change accepts."""
-
-    file: str
-    notes: Sequence[str]
-    table: Table | None
-
-
-def _moves(moves: Sequence[Move], most: int) -> Table | None:
-    if not moves:
-        return None
-    measure = Counter(move.measure for move in moves).most_common(1)[0][0]
-    rows = [
-        [
-            move.channel if move.measure == measure else f"{move.channel} ({move.measure})",
-            number(move.old),
-            number(move.new),
-            percent(move.change, signed=True),
-            number(move.change_in_sds, digits=2),
-        ]
-        for move in moves[:most]
-    ]
-    header = ["channel", f"old {measure}", f"new {measure}", "change", "in sds"]
-    return Table("", header, rows, len(moves) - len(rows))
-
-
-def accepts(result: GateResult, most: int) -> tuple[str, list[Accepted]]:
-    """A heading, and what stands under it. Files that didn't change share a line."""
-    if not result.accepts:
-        return "", []
-    since = result.accepts[0].since
-    title = f"What this change accepts, since {since}" if since else "What the update accepts"
-    found = [
-        Accepted(one.file, one.notes, _moves(one.moves, most))
-        for one in result.accepts
-        if one.notes or one.moves
-    ]
-    if same := [one.file for one in result.accepts if not (one.notes or one.moves)]:
-        found.append(Accepted(listing(same), ["Unchanged."], None))
-    return title, found
+    accepted = (finding for finding in trace.findings if finding.status == "known")
+    return [_known_line(trace, same) for same in gathered(accepted, lambda f: f.acceptance)]
 
 
 def next_step(result: GateResult) -> str | None:
@@ -144,39 +102,66 @@ def next_step(result: GateResult) -> str | None:
     )
 
 
-def caveats(result: GateResult) -> list[str]:
-    views = (view for trace in result.traces for view in trace.views.values())
+def caveats(result: GateResult, *, every: bool = True) -> list[str]:
+    """Without `every`, only those of the groups that vouch for channels, if any does."""
+    views = [view for trace in result.traces for view in trace.views.values()]
+    if not every:
+        views = [view for view in views if view.vouches] or views
     return list(dict.fromkeys(view.caveat for view in views if view.caveat))
 
 
-def items(findings: Iterable[Finding], statuses: Sequence[str]) -> list[Item]:
-    same: dict[tuple[Status, str, str, str | None], list[Finding]] = {}
+def title(findings: Sequence[Finding]) -> str:
+    """Checks and subjects. A group's name stands for several of its checks on those subjects."""
+    checks = list(dict.fromkeys(f.check for f in findings))
+    subjects = list(dict.fromkeys(f.subject for f in findings if f.subject is not None))
+    if not subjects:
+        return listing(checks, most=3)
+    names = checks if len(checks) == 1 else list(dict.fromkeys(f.group for f in findings))
+    return f"{listing(names, most=3)} [{listing(subjects)}]"
+
+
+def gathered(findings: Iterable[Finding], key: Callable[[Finding], Key]) -> list[list[Finding]]:
+    """Those with the same key together, the worst status first."""
+    same: dict[Key, list[Finding]] = {}
     for finding in sorted(findings, key=lambda f: WORST_FIRST.index(f.status)):
-        if finding.status in statuses:
-            same.setdefault(
-                (
-                    finding.status,
-                    finding.message,
-                    finding.remedy,
-                    finding.waiver or finding.acceptance,
-                ),
-                [],
-            ).append(finding)
+        same.setdefault(key(finding), []).append(finding)
+    return list(same.values())
+
+
+def by_check(findings: Iterable[Finding]) -> str:
+    """Each check once, with its subjects."""
+    return listing([title(same) for same in gathered(findings, lambda f: f.check)], most=8)
+
+
+def items(findings: Iterable[Finding], statuses: Sequence[str]) -> list[Item]:
+    chosen = (finding for finding in findings if finding.status in statuses)
     merged = []
-    for (status, message, remedy, waiver), group in same.items():
-        checks = listing(list(dict.fromkeys(f.check for f in group)), most=3)
-        subjects = list(dict.fromkeys(f.subject for f in group if f.subject is not None))
+    for same in gathered(chosen, lambda f: (f.status, f.message, f.remedy, _reason(f))):
+        one = same[0]
         merged.append(
-            Item(
-                status,
-                f"{checks} [{listing(subjects)}]" if subjects else checks,
-                message,
-                remedy,
-                waiver,
-                group[0].traceback,
-            )
+            Item(one.status, title(same), one.message, one.remedy, _reason(one), one.traceback)
         )
     return merged
+
+
+def _reason(finding: Finding) -> str | None:
+    return finding.waiver or finding.acceptance
+
+
+def unjudged(trace: TraceResult, result: GateResult) -> str:
+    """Names the groups that were skipped whole, and skipped checks that aren't optional."""
+    checks = (check for group in registry.groups().values() for check in group.checks)
+    optional = {check.name for check in checks if check.optional}
+    ran = [finding for finding in trace.findings if finding.status != "skipped"]
+    groups_run, checks_run = {f.group for f in ran}, {f.check for f in ran}
+    names = dict.fromkeys(
+        f.check if f.group in groups_run else f.group
+        for f in trace.findings
+        if f.check not in checks_run
+        and f.message not in result.notices
+        and not (f.group in groups_run and f.check in optional)
+    )
+    return f"Skipped, for want of their inputs: {listing(list(names), most=12)}." if names else ""
 
 
 def first_of_each(found: Sequence[Item], most: int) -> list[Item]:
@@ -194,45 +179,21 @@ def figures(trace: TraceResult) -> dict[str, str]:
     return {label: line for view in trace.views.values() for label, line in view.lines.items()}
 
 
-def _table(parts: Sequence[tuple[str, Columns]], findings: Sequence[Finding], most: int) -> Table:
-    """Joins the columns that groups give under one title. Passing rows are the first to go."""
-    cells: dict[str, dict[str, str]] = {}
-    labels: dict[str, str] = {}
-    for _, columns in parts:
-        labels |= columns.labels
-        for subject, own in columns.cells.items():
-            cells.setdefault(subject, {}).update(own)
-    groups, by_subject = {group for group, _ in parts}, defaultdict(list)
-    for finding in findings:
-        if finding.group in groups:
-            by_subject[finding.subject].append(finding)
-    headings = list(
-        dict.fromkeys(h for _, part in parts for own in part.cells.values() for h in own)
-    )
-    rows = [
-        [
-            labels.get(subject, subject),
-            *(own.get(h, "n/a") for h in headings),
-            worst(by_subject[subject]),
-        ]
-        for subject, own in cells.items()
-    ]
-    if len(rows) > most:
-        rows = sorted(rows, key=lambda row: WORST_FIRST.index(row[-1]))[:most]
-    title = parts[0][1].title + "".join(columns.detail for _, columns in parts)
-    header = ["channel", *headings, "verdict"]
-    if not any(columns.has_verdicts for _, columns in parts):
-        header, rows = header[:-1], [row[:-1] for row in rows]
-    return Table(title, header, rows, len(cells) - len(rows))
+def spend_shares(trace: TraceResult) -> dict[str, float]:
+    return {c: share for view in trace.views.values() for c, share in view.spend_shares.items()}
 
 
-def tables(trace: TraceResult, most: int) -> list[Table]:
-    by_title: dict[str, list[tuple[str, Columns]]] = defaultdict(list)
-    for group, view in trace.views.items():
-        for columns in view.tables:
-            if columns.cells:
-                by_title[columns.title].append((group, columns))
-    return [_table(parts, trace.findings, most) for parts in by_title.values()]
+def channels(trace: TraceResult) -> list[str]:
+    """Those of the channel table, the largest spend first."""
+    parts = (part for view in trace.views.values() for part in view.tables)
+    names = dict.fromkeys(name for part in parts if part.title == CHANNELS for name in part.cells)
+    shares = spend_shares(trace)
+    return sorted(names, key=lambda name: -shares.get(name, 0))
+
+
+def share_of_spend(trace: TraceResult, names: Iterable[str]) -> float | None:
+    shares = spend_shares(trace)
+    return sum(shares.get(name, 0) for name in names) if shares else None
 
 
 def blocked_first(result: GateResult) -> list[TraceResult]:

@@ -15,6 +15,9 @@ from pytest_mmm.text import count, listing, number, percent
 
 DesignContext = Context[DesignLimits, design.DesignReport]
 
+# Further digits of a correlation are mostly rounding error.
+NEARLY_PERFECT = 0.999
+
 TOGETHER = (
     "Inputs that move together are hard to tell apart, so trust their total more than its split. "
     "Vary them separately, calibrate one with a test, or merge channels that are bought together. "
@@ -71,15 +74,17 @@ def constant(context: DesignContext) -> Iterator[Finding]:
         )
 
 
+def _correlation(row: design.VariableDesign) -> str:
+    if row.max_abs_corr > NEARLY_PERFECT:
+        return f"absolute correlation over {NEARLY_PERFECT}"
+    return f"absolute correlation {number(row.max_abs_corr)}"
+
+
 def vif(context: DesignContext) -> Iterator[Finding]:
     report, limit = context.report, context.limits.vif_threshold
     for row in report.variables:
         closest = report.most_correlated.get(row.variable)
-        partner = (
-            f" It is closest to {closest} (absolute correlation {number(row.max_abs_corr, 1)})."
-            if closest
-            else ""
-        )
+        partner = f" It is closest to {closest} ({_correlation(row)})." if closest else ""
         value = "infinite" if math.isinf(row.vif) else number(row.vif, limit)
         yield verdict(
             row.high_vif,

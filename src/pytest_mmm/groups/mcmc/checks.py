@@ -43,9 +43,8 @@ def _worst(
     quantities: Quantities, flagged: Array, values: Array, limit: float, *, highest: bool
 ) -> str:
     positions = np.flatnonzero(flagged)
-    ranked = positions[
-        np.argsort((-values if highest else values)[positions], kind="stable")[:OFFENDERS]
-    ]
+    order = np.argsort((-values if highest else values)[positions], kind="stable")
+    ranked = quantities.one_of_each(positions[order], OFFENDERS)
     return listing(
         [f"{quantities.label(p)} ({number(values[p], limit, 4 if highest else 3)})" for p in ranked]
     )

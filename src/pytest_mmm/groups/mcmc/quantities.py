@@ -22,6 +22,9 @@ from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.convergence import RESULT, Convergence
 from pytest_mmm.text import suggest
 
+# Rounding can swap two ranks in a multiple of a quantity, which moves its figures this little.
+SAME_MIXING = 1e-6
+
 
 def _selected(posterior: xr.Dataset, var_names: Sequence[str] | None) -> list[xr.DataArray]:
     for name in var_names or ():
@@ -92,6 +95,20 @@ class Quantities:
         variable, index = self.cell(position)
         names = [self._names(dim)[place] for dim, place in index.items()]
         return f"{variable.name}[{', '.join(names)}]" if index else str(variable.name)
+
+    def one_of_each(self, ranked: Array, most: int) -> list[int]:
+        """The first `most` of `ranked`, less any with the R-hat and ESS of an earlier one.
+
+        A coefficient times a dummy mixes exactly as the coefficient does, on each of its dates.
+        """
+        figures = np.column_stack([self.table[name] for name in ("r_hat", "ess_bulk")])
+        kept: list[int] = []
+        while ranked.size and len(kept) < most:
+            first, others = int(ranked[0]), ranked[1:]
+            kept.append(first)
+            is_repeat = np.isclose(figures[others], figures[first], rtol=SAME_MIXING).all(axis=1)
+            ranked = others[~(is_repeat & np.isfinite(figures[first]).all())]
+        return kept
 
     def labels(self) -> list[str]:
         return [

@@ -10,7 +10,7 @@ import numpy as np
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.findings import Finding
-from pytest_mmm.groups.mcmc.checks import McmcContext
+from pytest_mmm.groups.mcmc.checks import CHECKS, McmcContext
 from pytest_mmm.groups.mcmc.quantities import Quantities
 from pytest_mmm.groups.mcmc.report import McmcReport
 from pytest_mmm.io.tiles import SAMPLE_DIMS
@@ -18,6 +18,7 @@ from pytest_mmm.model.sampler import statistic
 from pytest_mmm.text import count, number
 from pytest_mmm.views import (
     MAX_POINTS,
+    Doubt,
     Lines,
     Section,
     View,
@@ -38,6 +39,13 @@ _GUIDE = (
     "The quantities that mixed worst, a line for each chain. The lines should overlap as one even "
     "band."
 )
+_UNSETTLED = Doubt(
+    "The computation behind the model did not settle cleanly, so any of its figures may be off.",
+    "The modeller fits it again. That takes no new data.",
+    is_grave=True,
+)
+# Deep trees cost only time.
+_DOUBTS = {c.name: None if c.name == "mcmc.tree_depth" else _UNSETTLED for c in CHECKS}
 
 
 def view(report: McmcReport, findings: Sequence[Finding]) -> View:
@@ -51,8 +59,13 @@ def view(report: McmcReport, findings: Sequence[Finding]) -> View:
         f"{number(report.max_rhat, limits.get('mcmc.rhat'), 4)}, min ESS {bulk} bulk and {tail} "
         "tail"
     )
-    properties = figures_of(report, *_PROPERTIES)
-    return View({"Sampler": line}, caveat=report.caveat, properties=properties)
+    return View(
+        {"Sampler": line},
+        caveat=report.caveat,
+        properties=figures_of(report, *_PROPERTIES),
+        topic="sampling",
+        doubts=_DOUBTS,
+    )
 
 
 def pictures(context: McmcContext) -> Iterator[Section]:
@@ -64,9 +77,11 @@ def pictures(context: McmcContext) -> Iterator[Section]:
         diverged = statistic(trace, "divergence flags").astype(bool)
     sizes = np.minimum(table["ess_bulk"], table["ess_tail"])
     by_rhat, by_size = (
-        np.argsort(v, kind="stable")[:MAX_QUANTITIES] for v in (-table["r_hat"], sizes)
+        quantities.one_of_each(np.argsort(v, kind="stable"), MAX_QUANTITIES)
+        for v in (-table["r_hat"], sizes)
     )
-    ranked = dict.fromkeys(np.column_stack([by_rhat, by_size]).ravel().tolist())
+    in_turn = [position for pair in zip(by_rhat, by_size, strict=False) for position in pair]
+    ranked = quantities.one_of_each(np.array(in_turn), len(in_turn))
     step = math.ceil(diverged.shape[1] / MAX_POINTS)
     for position in [p for p in ranked if not np.isnan(sizes[p])][:MAX_QUANTITIES]:
         variable, index = quantities.cell(position)

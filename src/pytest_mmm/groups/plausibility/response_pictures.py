@@ -41,4 +41,4 @@ def response_curves(trace: Trace) -> Iterator[Section]:
     for channel in sorted(filter(shares.get, shares), key=lambda name: -shares[name])[:MAX_CURVES]:
         with suppress(EvidenceError):  # The summary says why it has no marginal ROI.
             figures.append(_picture(trace, channel))
-    yield Section("Response curves", _GUIDE, tuple(figures))
+    yield Section("Response curves", _GUIDE, tuple(figures), is_key=True)

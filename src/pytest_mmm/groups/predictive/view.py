@@ -15,6 +15,7 @@ from pytest_mmm.model.series import over_time
 from pytest_mmm.text import number, percent
 from pytest_mmm.views import (
     Band,
+    Doubt,
     Section,
     View,
     figures_of,
@@ -22,7 +23,20 @@ from pytest_mmm.views import (
 
 MAX_SERIES = 4
 MAX_PERIODS = 1200
-_GUIDE = "About nine points in ten should lie inside the band. The worst-fitted geos come first."
+_GUIDE = "About nine points in ten should lie inside the band."
+_MISSING_CAUSE = "The modeller looks for a missing trend, season or event."
+_DOUBTS = {
+    "predictive.fit": Doubt("The model follows actual sales too poorly.", _MISSING_CAUSE),
+    "predictive.coverage": Doubt(
+        "Actual sales fall outside the model's ranges too often.", _MISSING_CAUSE
+    ),
+    "predictive.residuals": Doubt(
+        "The model's misses follow a pattern in time, so its ranges may be off.", _MISSING_CAUSE
+    ),
+    "predictive.loo": Doubt(
+        "A few observations sway the model strongly.", "The modeller checks those observations."
+    ),
+}
 
 
 def _scores(report: PredictiveReport) -> str:
@@ -37,6 +51,8 @@ def view(report: PredictiveFigures, _: Sequence[Finding]) -> View:
     return View(
         {"Predictions": "; ".join(parts)} if parts else {},
         properties=figures_of(report, "r2", "rmse", "nrmse", "crps"),
+        topic="predictions",
+        doubts=_DOUBTS,
     )
 
 
@@ -55,4 +71,5 @@ def pictures(context: PredictiveContext) -> Iterator[Section]:
     for i in np.argsort(-misfit, kind="stable")[:MAX_SERIES].tolist():
         observed, mean, low, high = (f.to_numpy(float)[-MAX_PERIODS:, i].tolist() for f in frames)
         figures.append(Band(names[i], periods, labels, mean, (low, high), observed))
-    yield Section("Fitted against observed", _GUIDE, tuple(figures))
+    guide = f"{_GUIDE} The worst-fitted geos come first." if len(figures) > 1 else _GUIDE
+    yield Section("Fitted against observed", guide, tuple(figures))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.refutation.report import SIGNIFICANT, ChannelRefutation, RefutationReport
 from pytest_mmm.text import number, percent
-from pytest_mmm.views import MAX_PLOTTED_ROWS, Columns, Intervals, Section, View, figures_of
+from pytest_mmm.views import MAX_PLOTTED_ROWS, Columns, Doubt, Intervals, Section, View, figures_of
 
 CAVEAT = (
     "Placebos, future spend and benchmarks can refute a model. Passing them proves no causation."
@@ -18,6 +18,26 @@ _GUIDE = (
     "fakes: its own spend, shifted in time. Fakes should stay left of the line, and a real effect "
     "should stand clear of them."
 )
+_DOUBTS = {
+    "refutation.placebo": Doubt(
+        "The model finds effects for made-up channels too often, so it is surer than it should be.",
+        "The modeller looks for a missing trend, season or event.",
+    ),
+    "refutation.future_spend": Doubt(
+        "The budget seems to follow demand, so the model may mistake demand for its effect.",
+        "An experiment, or adding whatever sets the budget to the model.",
+    ),
+    "refutation.benchmark": Doubt(
+        "A cause that the model leaves out, comparable to one that it has, could erase the effect.",
+        "An experiment, or ruling out such a cause.",
+    ),
+}
+_TERMS = {
+    "future spend": "How strongly next period's spend goes with what the model misses in this "
+    "one, in standard errors.",
+    "if confounded as much": "The ROI or effect that would be left, given a hidden confounder as "
+    "strong as the strongest control.",
+}
 
 
 def _cells(row: ChannelRefutation) -> dict[str, str]:
@@ -51,12 +71,13 @@ def view(report: RefutationReport, _: Sequence[Finding]) -> View:
         properties |= figures_of(row, "future_z", "strength_to_erase", subject=row.channel)
     tried = [row for row in report.channels if not math.isnan(row.placebo_t_low)]
     share = f"{percent(report.placebo_share)} of {report.num_placebos} are significant at 5%"
+    cells = {row.channel: own for row in report.channels if (own := _cells(row))}
     return View(
         lines={"Placebos": share} if report.num_placebos else {},
         caveat=CAVEAT,
-        tables=(
-            Columns("Refutation", {r.channel: c for r in report.channels if (c := _cells(r))}),
-        ),
+        tables=(Columns("Refutation", cells, terms=_TERMS),),
         sections=(Section("Placebos", _GUIDE, (_placebos(tried),) if tried else ()),),
         properties=properties,
+        topic="tests of cause and effect",
+        doubts=_DOUBTS,
     )

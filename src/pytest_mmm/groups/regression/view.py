@@ -11,6 +11,7 @@ from pytest_mmm.text import number, percent
 from pytest_mmm.views import (
     MAX_PLOTTED_ROWS,
     Columns,
+    Doubt,
     Intervals,
     Section,
     View,
@@ -18,6 +19,27 @@ from pytest_mmm.views import (
 )
 
 _HEADINGS = ("old", "new", "change", "in sds", "noise", "width")
+_TERMS = {
+    "in sds": "The change, as a multiple of the old figure's uncertainty (standard deviation).",
+    "noise": "The change that chance alone could bring.",
+    "width": "How much wider the figure's range has become.",
+    "from new periods": "The part of the change that the added periods brought.",
+}
+_EXPLAIN = "The modeller explains the change, and the team accepts or rejects it."
+_DOUBTS = {
+    "regression.effect": Doubt(
+        "The figure may have moved too far from the accepted model's.", _EXPLAIN
+    ),
+    "regression.uncertainty": Doubt(
+        "The figure's range is wider than in the accepted model.", _EXPLAIN
+    ),
+    "regression.predictive": Doubt(
+        "The model follows actual sales less well than the accepted one.", _EXPLAIN
+    ),
+    "regression.budget": Doubt(
+        "The budget that the accepted model advised looks worse under this one.", _EXPLAIN
+    ),
+}
 
 
 def _cells(row: ChannelChange) -> dict[str, str]:
@@ -63,10 +85,21 @@ def view(report: RegressionReport, _: Sequence[Finding]) -> View:
     return View(
         notes=report.notes,
         tables=(
-            Columns("Against the baseline", cells, f": {measures[0]}" if measures else "", labels),
+            Columns(
+                "Against the baseline",
+                cells,
+                f": {measures[0]}" if measures else "",
+                labels,
+                terms=_TERMS,
+            ),
         ),
         sections=(
-            Section("Against the baseline", "Posterior means, with 90% intervals.", figures),
+            Section(
+                "Against the baseline", "Posterior means, with 90% intervals.", figures, is_key=True
+            ),
         ),
         properties=properties,
+        topic="change since the accepted model",
+        is_about_change=True,
+        doubts=_DOUBTS,
     )

@@ -46,8 +46,8 @@ def robustness(row: ChannelRobustness, limits: RobustnessLimits) -> Comparison:
     return Comparison(
         "the RV",
         f"RV is {number(row.robustness_value, limits.min_rv)} (limit {limits.min_rv:g}): the "
-        f"{row.effect} has t = {number(row.t_value)}, and the limit takes "
-        f"{number(needed, abs(row.t_value))} at {row.dof:,} degrees of freedom.",
+        f"effect ({row.effect}) is {number(abs(row.t_value))} posterior sds from zero, and the "
+        f"limit takes {number(needed, abs(row.t_value))} at {row.dof:,} degrees of freedom.",
         row.robustness_value,
         limits.min_rv,
         row.is_fragile,

@@ -16,16 +16,18 @@ from pytest_mmm.groups.robustness.report import (
     CAVEAT,
     ChannelRobustness,
     RobustnessReport,
-    tally,
     weakest_first,
 )
+from pytest_mmm.groups.robustness.wording import DOUBTS, IN_BRIEF, IN_FULL, TERMS
 from pytest_mmm.numerics import Array
 from pytest_mmm.text import listing, number
 from pytest_mmm.views import (
+    CHANNELS,
     MAX_PLOTTED_ROWS,
     Bars,
     Columns,
     Contours,
+    Doubt,
     Histograms,
     Section,
     View,
@@ -52,10 +54,24 @@ def _label(row: ChannelRobustness) -> str:
     return f"{row.channel} ({row.geo})" if row.geo else row.channel
 
 
-def _columns(rows: Sequence[ChannelRobustness]) -> Columns:
+def _weakest(rows: Sequence[ChannelRobustness]) -> dict[str, ChannelRobustness]:
     """Each channel's weakest geo stands for it."""
     weakest = {row.channel: row for row in rows}
-    weakest |= {row.channel: row for row in reversed(weakest_first(rows))}
+    return weakest | {row.channel: row for row in reversed(weakest_first(rows))}
+
+
+def _diagnoses(rows: Sequence[ChannelRobustness]) -> Columns:
+    cells = {}
+    for channel, row in _weakest(rows).items():
+        words = IN_BRIEF[row.evidence] if row.evidence else "not judged"
+        cells[channel] = {"diagnosis": words}
+    meaning = "What the data say of the channel's effect"
+    scope = ", in its weakest geo." if any(row.geo for row in rows) else "."
+    return Columns(CHANNELS, cells, is_words=True, terms={"diagnosis": meaning + scope})
+
+
+def _statistics(rows: Sequence[ChannelRobustness]) -> Columns:
+    weakest = _weakest(rows)
     cells = {
         channel: {
             "effect": number(row.estimate),
@@ -69,7 +85,17 @@ def _columns(rows: Sequence[ChannelRobustness]) -> Columns:
     }
     judged = listing(list(dict.fromkeys(row.effect for row in rows if row.effect)))
     labels = {channel: _label(row) for channel, row in weakest.items()}
-    return Columns("Channels", cells, f" (effect: {judged})" if judged else "", labels)
+    detail = f" (effect: {judged})" if judged else ""
+    return Columns("Robustness", cells, detail, labels, terms=TERMS)
+
+
+def _vouches(rows: Sequence[ChannelRobustness]) -> dict[str, Doubt | None]:
+    unjudged = {row.channel for row in rows if row.evidence is None}
+    return {
+        channel: IN_FULL[row.evidence]
+        for channel, row in _weakest(rows).items()
+        if row.evidence and channel not in unjudged
+    }
 
 
 def _bars(rows: Sequence[ChannelRobustness], findings: Sequence[Finding]) -> Bars:
@@ -125,13 +151,15 @@ def view(report: RobustnessReport, findings: Sequence[Finding]) -> View:
     for row in report.channels:
         subject = f"{row.channel}/{row.geo}" if row.geo else row.channel
         properties |= figures_of(row, *_PROPERTIES, subject=subject)
-    counts = tally(report.num_prior_dominated, report.num_unchecked)
     return View(
-        notes=tuple(filter(None, (counts, _near_passes(findings), _left_out(report)))),
+        notes=tuple(filter(None, (_near_passes(findings), _left_out(report)))),
         caveat=CAVEAT,
-        tables=(_columns(report.channels),),
+        tables=(_diagnoses(report.channels), _statistics(report.channels)),
         sections=(Section("Robustness", _VALUES_GUIDE, figures),),
         properties=properties,
+        topic="strength of evidence",
+        vouches=_vouches(report.channels),
+        doubts=DOUBTS,
     )
 
 

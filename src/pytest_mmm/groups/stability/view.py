@@ -21,7 +21,7 @@ from pytest_mmm.model.rows import rows_of
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics.estimates import INTERVAL, INTERVAL_SDS
 from pytest_mmm.text import number, percent
-from pytest_mmm.views import Band, Columns, Intervals, Section, View, figures_of
+from pytest_mmm.views import Band, Columns, Doubt, Intervals, Section, View, figures_of
 
 CAVEAT = "What a refit would give is approximated from this fit's draws."
 MAX_CHANNELS, MAX_PERIODS = 6, 5
@@ -30,6 +30,28 @@ _INFLUENCE_GUIDE = (
     "The periods that sway each channel most, and what it would be without each, with 90% "
     "intervals. The most swayed channels come first."
 )
+_DOUBTS = {
+    "stability.backtest": Doubt(
+        "The model would have forecast the latest quarter badly.",
+        "Finding out what changed in that quarter.",
+    ),
+    "stability.refresh": Doubt(
+        "The latest quarter moved the figure by more than chance explains.",
+        "A check of the channel's latest data.",
+    ),
+    "stability.influence": Doubt(
+        "A single period sways the figure.", "A check of what else happened in that period."
+    ),
+    "stability.prior": Doubt(
+        "The figure would move a lot under looser starting assumptions (priors).",
+        "A good source for those assumptions, or an experiment.",
+    ),
+}
+_TERMS = {
+    "last quarter": "How far the last quarter moved it, in posterior sds.",
+    "worst period": "How far the most influential period moves it.",
+    "wider priors": "How far priors twice as wide would move it.",
+}
 
 
 def _cells(row: ChannelStability) -> dict[str, str]:
@@ -45,13 +67,13 @@ def view(report: StabilityReport, _: Sequence[Finding]) -> View:
     lines: dict[str, str] = {}
     properties: dict[str, object] = {}
     if test := report.backtest:
-        lines["Backtest, geos in turns" if test.geo_parts > 1 else "Backtest"] = (
+        lines["Approximate backtest" + (", geos in turns" if test.geo_parts > 1 else "")] = (
             f"{test.start} to {test.end}, RMSE {number(test.rmse)}, 90% coverage "
             f"{percent(test.coverage)}"
         )
         properties |= figures_of(test, "error_ratio", "leverage")
     if turns := report.cross_validation:
-        lines["Cross-validation by quarter"] = (
+        lines["Approximate cross-validation by quarter"] = (
             f"R² {number(turns.r2)} ({number(turns.in_sample_r2)} in sample), RMSE "
             f"{number(turns.rmse)} ({number(turns.in_sample_rmse)}), 90% coverage "
             f"{percent(turns.coverage)}"
@@ -60,8 +82,15 @@ def view(report: StabilityReport, _: Sequence[Finding]) -> View:
     for row in report.channels:
         properties |= figures_of(row, "influence", "prior_move", subject=row.channel)
     cells = {row.channel: own for row in report.channels if (own := _cells(row))}
-    table = Columns("Stability", cells, " (how far each moves the channel's ROI or effect)")
-    return View(lines=lines, caveat=CAVEAT, tables=(table,), properties=properties)
+    table = Columns("Stability", cells, " of each channel's ROI or effect", terms=_TERMS)
+    return View(
+        lines=lines,
+        caveat=CAVEAT,
+        tables=(table,),
+        properties=properties,
+        topic="stability",
+        doubts=_DOUBTS,
+    )
 
 
 def _backtest(trace: Trace) -> Band:

@@ -1,0 +1,45 @@
+"""The returns and their checks, in words for someone who is no statistician."""
+
+from __future__ import annotations
+
+from pytest_mmm.views import Doubt
+
+ON_THE_PRIOR = "*"
+FOOTNOTE = (
+    f"{ON_THE_PRIOR} Rests on the model's assumption (its prior) of how returns diminish, about "
+    "which the data say little."
+)
+TERMS = {
+    "spend": "The channel's share of all spend.",
+    "ROI (90%)": "What each unit of spend brought, on average. By the model, the true figure lies "
+    "in the bracketed range with 90% probability.",
+    "marginal ROI": "What one more unit of spend would bring.",
+}
+CURVE_TERMS = {
+    "breaks even": "The probability, by the model, that the ROI is over break-even.",
+    "half-life": "The periods in which the effect halves, and what set that figure.",
+    "saturation": "How near today's spend is to the curve's ceiling, and what set that figure.",
+}
+_MISSING_CAUSE = "The modeller looks for a cause of sales that the model leaves out."
+DOUBTS = {
+    "plausibility.roi": Doubt(
+        "The ROI is outside the range that is taken as believable.",
+        "The modeller checks the units, and looks for a cause that the model leaves out.",
+    ),
+    "plausibility.carry_over": Doubt(
+        "The model cuts off some of the delayed effect.", "A fit that allows for a longer delay."
+    ),
+    "plausibility.baseline": Doubt(
+        "The model allows that sales would be below zero without marketing.", _MISSING_CAUSE
+    ),
+    "plausibility.media_share": Doubt(
+        "The model credits media with more of the sales than is taken as believable.",
+        _MISSING_CAUSE,
+    ),
+    "plausibility.sign": Doubt("The model says that this channel lowers sales.", _MISSING_CAUSE),
+    "plausibility.experiment": Doubt(
+        "The model disagrees with an experiment.",
+        "The modeller checks that both measure the same thing, and fits the model to the result.",
+        is_grave=True,
+    ),
+}
