@@ -81,14 +81,15 @@ def test_the_readmes_gate_command_and_failure(pytester):
         assert " ".join(line.removesuffix("...").split()) in output
 
 
-def test_the_adoption_page_quotes_real_output(examples):
+@pytest.mark.parametrize("page", ["docs/adoption.md", "docs/reading.md"])
+def test_the_page_quotes_real_output(examples, page):
     output = ""
-    for language, code in blocks("docs/adoption.md"):
+    for language, code in blocks(page):
         if language == "sh":
             arguments = shlex.split(code.splitlines()[-1], comments=True)[1:]
             output = " ".join(examples.runpytest_inprocess(*arguments).stdout.str().split())
         for line in code.splitlines() if language == "text" else ():
-            assert line.removesuffix("...") in output
+            assert " ".join(line.removesuffix("...").split()) in output
 
 
 def test_conftest_example(examples):
@@ -113,7 +114,7 @@ def test_hooks_load_from_an_entry_point(pytester):
         [sys.executable, "-X", "utf8", "-c", draws + gate], capture_output=True, encoding="utf-8"
     )
     assert "FAIL mcmc.four_chains" in done.stdout
-    assert "Channels (effect: ROI)" in done.stdout
+    assert "backed by data" in done.stdout
 
 
 def policy_keys(kind):

@@ -33,7 +33,7 @@ from pytest_mmm.policy.tables import Policy
 from pytest_mmm.registry import register
 from pytest_mmm.reporters.formats import render
 from pytest_mmm.results import GateResult
-from pytest_mmm.views import Columns, View
+from pytest_mmm.views import Columns, Doubt, View
 
 __all__ = [
     "FRAGILE_RV_THRESHOLD",
@@ -43,6 +43,7 @@ __all__ = [
     "Context",
     "DesignReport",
     "Diagnostics",
+    "Doubt",
     "Effect",
     "EvidenceError",
     "Finding",

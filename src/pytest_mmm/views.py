@@ -22,7 +22,7 @@ class Plot(Struct, frozen=True, tag=True):
 
 
 class Intervals(Plot, frozen=True):
-    """For each name, one or two series of (low, middle, high), by their labels."""
+    """For each name, one or two series of (low, middle, high), by their labels. NaN has no dot."""
 
     axis: str
     names: list[str]

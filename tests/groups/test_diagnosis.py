@@ -8,7 +8,8 @@ from synthetic import MEDIA, SAMPLES, chains, media_fit
 
 from pytest_mmm import Diagnostics, prior_inflation_warning, run_gate
 from pytest_mmm.groups.robustness import explanation
-from pytest_mmm.reporters.digest import items, remarks, tables
+from pytest_mmm.reporters import tables
+from pytest_mmm.reporters.digest import items, remarks
 
 NORMAL, HALF_NORMAL, TIGHT = stats.norm(), stats.halfnorm(), stats.norm(1, 0.1)
 NO_DATA = (0, 1e9)
@@ -129,8 +130,9 @@ def test_the_bound_is_on_roi_and_only_it_asks_for_roi(monkeypatch):
 
 def test_the_diagnosis_is_in_the_table_and_the_properties():
     (trace,) = run_gate(fit(HALF_NORMAL, (0, 0.1)), policy()).traces
-    table, *_ = tables(trace, 10)
-    assert table.rows[0][table.header.index("evidence")] == "bounded"
+    table, *_ = tables.of_detail(trace, 10)
+    assert table.rows[0].cells[table.headings.index("evidence")] == "bounded"
+    assert tables.of_channels(trace, 10).rows[0].cells == ["only a bound"]
     assert trace.views["robustness"].properties["evidence[tv]"] == "bounded"
 
 

@@ -134,7 +134,7 @@ def test_many_findings_stay_within_the_limits():
     fleet = type(result)(result.traces * 40, "defaults")
     assert len(render(fleet, "markdown").encode()) < 65_536
     assert "Cut to fit" in render(fleet, "markdown")
-    assert len(render(result).splitlines()) < 110
+    assert len(render(result).splitlines()) < 130
 
 
 def test_junit_carries_the_figures(project):

@@ -31,7 +31,8 @@ def _clause(trace: TraceResult, findings: Sequence[Finding]) -> str:
     if len(named) == len(subjects):
         is_plural = len(named) > 1
         if len(named) > MAX_NAMED:
-            who = f"{len(named):,} of {len(channels):,} channels"
+            some = "all" if named == channels else f"{len(named):,} of"
+            who = f"{some} {len(channels):,} channels"
         else:
             who = f"the {'channels' if is_plural else 'channel'} {' and '.join(named)}"
         if share := digest.share_of_spend(trace, named):

@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib import dates as calendar
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from pytest_mmm.model.labels import comparable, is_dated
 from pytest_mmm.reporters.digest import printable
@@ -54,7 +54,7 @@ def svg(draw: Callable[[Axes], None], height: float, left: float = 0.55) -> str:
         axes = figure.add_axes(
             (left / WIDTH, 0.45 / height, 1 - (left + 0.2) / WIDTH, 1 - 0.75 / height)
         )
-        axes.locator_params(nbins=4)
+        axes.locator_params(nbins=5)
         draw(axes)
         if axes.get_legend_handles_labels()[0]:
             axes.legend(
@@ -62,6 +62,14 @@ def svg(draw: Callable[[Axes], None], height: float, left: float = 0.55) -> str:
             )
         figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
     return out.getvalue()
+
+
+def _amount(value: float, _: object) -> str:
+    """As money is written: a billion is B, where engineers write G."""
+    for size, mark in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{mark}"
+    return f"{value:g}"
 
 
 def _name(text: str) -> str:
@@ -109,7 +117,8 @@ def _bars(figure: Bars) -> str:
         axes.vlines(
             figure.limits, *ends, colors=INK, linestyles="dashed", linewidth=1, label="limit"
         )
-        axes.set(xlim=(0, 1), xlabel=figure.axis)
+        furthest = np.nanmax([*figure.values, *figure.limits, *figure.dots])
+        axes.set(xlim=(0, min(1, 1.25 * furthest)), xlabel=figure.axis)
 
     return _by_name(figure.names, draw)
 
@@ -126,7 +135,8 @@ def _contours(figure: Contours) -> str:
             axes.plot(at, at, shape, color=colour, markersize=size, label=label)
         axes.set(xlabel=figure.axes[0], ylabel=figure.axes[1])
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_formatter(PercentFormatter(1, decimals=0))
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
     return svg(draw, 2.8, left=0.72)
 
@@ -161,7 +171,7 @@ def _band(figure: Band) -> str:
         axes.plot(x, figure.line, color=BLUE, linewidth=0.8, label=line_label)
         axes.plot(x, figure.dots, "o", color=INK, markersize=1.8, label=dot_label)
         if np.nanmax(np.abs(figure.dots), initial=0) >= 1e4:
-            axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+            axes.yaxis.set_major_formatter(FuncFormatter(_amount))
         if is_dated(periods):
             locator = calendar.AutoDateLocator(minticks=3, maxticks=6)
             axes.xaxis.set_major_locator(locator)
@@ -186,6 +196,8 @@ def _intervals(figure: Intervals) -> str:
             at = np.arange(len(values))
             axes.vlines(values, at - 0.5, at + 0.5, INK, "dashed", label=label, linewidth=1)
         axes.set_xlabel(printable(figure.axis)[:60])
+        if max(map(abs, axes.get_xlim())) >= 1e4:
+            axes.xaxis.set_major_formatter(FuncFormatter(_amount))
 
     return _by_name(figure.names, draw)
 
@@ -198,7 +210,7 @@ def _curve(figure: Curve) -> str:
         axes.set(xlabel=figure.axes[0], ylabel=figure.axes[1], xlim=(0, figure.x[-1]))
         for axis, values in ((axes.xaxis, figure.x), (axes.yaxis, figure.band)):
             if np.max(np.abs(values)) >= 1e4:
-                axis.set_major_formatter(EngFormatter(sep=""))
+                axis.set_major_formatter(FuncFormatter(_amount))
 
     return svg(draw, 2.2, left=0.72)
 

@@ -41,7 +41,7 @@ _GUIDE = (
 )
 _UNSETTLED = Doubt(
     "The computation behind the model did not settle cleanly, so any of its figures may be off.",
-    "The modeller fits it again. That takes no new data.",
+    "The modeller cures that, and fits the model again.",
     is_grave=True,
 )
 # Deep trees cost only time.

@@ -15,8 +15,8 @@ from pytest_mmm.numerics.estimates import INTERVAL
 from pytest_mmm.views import MAX_POINTS, Band, Section
 
 _GUIDE = (
-    "The line is what the model expects without marketing, over all geos. The gap up to the dots "
-    "is what marketing brought, and noise."
+    "The line is what the model expects without marketing, summed over any geos. The gap up to "
+    "the dots is what marketing brought, and noise."
 )
 
 
@@ -37,4 +37,4 @@ def without_media_over_time(trace: Trace) -> Iterator[Section]:
         (low, high),
         observed.reindex(draws.index).tolist(),
     )
-    yield Section("The baseline over time", _GUIDE, (figure,))
+    yield Section("Without marketing", _GUIDE, (figure,))

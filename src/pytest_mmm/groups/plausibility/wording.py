@@ -18,9 +18,9 @@ TERMS = {
 CURVE_TERMS = {
     "breaks even": "The probability, by the model, that the ROI is over break-even.",
     "half-life": "The periods in which the effect halves, and what set that figure.",
-    "saturation": "How near today's spend is to the curve's ceiling, and what set that figure.",
+    "saturation": "How far up its response curve the channel runs, and what set that figure.",
 }
-_MISSING_CAUSE = "The modeller looks for a cause of sales that the model leaves out."
+_MISSING_CAUSE = "The modeller looks for a cause of results that the model leaves out."
 DOUBTS = {
     "plausibility.roi": Doubt(
         "The ROI is outside the range that is taken as believable.",
@@ -30,15 +30,15 @@ DOUBTS = {
         "The model cuts off some of the delayed effect.", "A fit that allows for a longer delay."
     ),
     "plausibility.baseline": Doubt(
-        "The model allows that sales would be below zero without marketing.", _MISSING_CAUSE
+        "The model allows that results would be below zero without marketing.", _MISSING_CAUSE
     ),
     "plausibility.media_share": Doubt(
-        "The model credits media with more of the sales than is taken as believable.",
+        "The model credits media with more of the results than is taken as believable.",
         _MISSING_CAUSE,
     ),
-    "plausibility.sign": Doubt("The model says that this channel lowers sales.", _MISSING_CAUSE),
+    "plausibility.sign": Doubt("The model suggests that it does harm.", _MISSING_CAUSE),
     "plausibility.experiment": Doubt(
-        "The model disagrees with an experiment.",
+        "The model is not shown to agree with an experiment.",
         "The modeller checks that both measure the same thing, and fits the model to the result.",
         is_grave=True,
     ),

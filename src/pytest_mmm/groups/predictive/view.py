@@ -26,9 +26,9 @@ MAX_PERIODS = 1200
 _GUIDE = "About nine points in ten should lie inside the band."
 _MISSING_CAUSE = "The modeller looks for a missing trend, season or event."
 _DOUBTS = {
-    "predictive.fit": Doubt("The model follows actual sales too poorly.", _MISSING_CAUSE),
+    "predictive.fit": Doubt("The model follows actual results too poorly.", _MISSING_CAUSE),
     "predictive.coverage": Doubt(
-        "Actual sales fall outside the model's ranges too often.", _MISSING_CAUSE
+        "Actual results fall outside the model's ranges too often.", _MISSING_CAUSE
     ),
     "predictive.residuals": Doubt(
         "The model's misses follow a pattern in time, so its ranges may be off.", _MISSING_CAUSE

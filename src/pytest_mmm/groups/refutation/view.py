@@ -53,9 +53,7 @@ def _cells(row: ChannelRefutation) -> dict[str, str]:
 
 def _placebos(rows: Sequence[ChannelRefutation]) -> Intervals:
     shown = rows[:MAX_PLOTTED_ROWS]
-    fakes = [
-        [r.placebo_t_low, (r.placebo_t_low + r.placebo_t_high) / 2, r.placebo_t_high] for r in shown
-    ]
+    fakes = [[row.placebo_t_low, math.nan, row.placebo_t_high] for row in shown]
     return Intervals(
         "Real channels beside their placebos",
         "standard errors from zero",

@@ -34,7 +34,7 @@ _DOUBTS = {
         "The figure's range is wider than in the accepted model.", _EXPLAIN
     ),
     "regression.predictive": Doubt(
-        "The model follows actual sales less well than the accepted one.", _EXPLAIN
+        "The model follows actual results less well than the accepted one.", _EXPLAIN
     ),
     "regression.budget": Doubt(
         "The budget that the accepted model advised looks worse under this one.", _EXPLAIN

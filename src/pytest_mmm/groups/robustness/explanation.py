@@ -118,7 +118,7 @@ def _diagnosis(trace: Trace, row: ChannelRobustness, limits: RobustnessLimits) -
         return _uninformed(row, limits)
     if row.evidence == "weak":
         message = f"The data show an effect, but {_confounding(limits)}."
-        return message, f"Quote it with that caveat. {MORE_EVIDENCE}"
+        return message, f"Quote it as sensitive to confounding. {MORE_EVIDENCE}"
     message = "Without usable prior draws, the data's part in the effect is not known."
     return message, "Give the prior's draws, which the diagnosis needs."
 

@@ -28,8 +28,8 @@ IN_FULL: dict[Diagnosis, Doubt | None] = {
         is_grave=True,
     ),
     "held_by_prior": Doubt(
-        "The model's starting assumption (its prior) is too tight, and holds the figure back from "
-        "what the data say.",
+        "The model's starting assumption (its prior) is too tight to let the data decide the "
+        "figure.",
         "The modeller checks that assumption, loosens it and fits again.",
         is_grave=True,
     ),

@@ -25,25 +25,25 @@ from pytest_mmm.views import Band, Columns, Doubt, Intervals, Section, View, fig
 
 CAVEAT = "What a refit would give is approximated from this fit's draws."
 MAX_CHANNELS, MAX_PERIODS = 6, 5
-_BACKTEST_GUIDE = "The last periods as the model would have forecast them, had it not seen them."
+_BACKTEST_GUIDE = "About how the model would have forecast the last periods, had it not seen them."
 _INFLUENCE_GUIDE = (
-    "The periods that sway each channel most, and what it would be without each, with 90% "
-    "intervals. The most swayed channels come first."
+    "The periods that sway each channel most, and about what it would be without each, with "
+    "90% intervals. The most swayed channels come first."
 )
 _DOUBTS = {
     "stability.backtest": Doubt(
-        "The model would have forecast the latest quarter badly.",
+        "The model may have lost track of the latest quarter.",
         "Finding out what changed in that quarter.",
     ),
     "stability.refresh": Doubt(
-        "The latest quarter moved the figure by more than chance explains.",
+        "The latest quarter may have moved the figure by more than chance explains.",
         "A check of the channel's latest data.",
     ),
     "stability.influence": Doubt(
-        "A single period sways the figure.", "A check of what else happened in that period."
+        "A single period may sway the figure.", "A check of what else happened in that period."
     ),
     "stability.prior": Doubt(
-        "The figure would move a lot under looser starting assumptions (priors).",
+        "The figure may move a lot under looser starting assumptions (priors).",
         "A good source for those assumptions, or an experiment.",
     ),
 }
