@@ -64,6 +64,8 @@ def _parser() -> _Parser:
     options.add(parser.add_argument, "--", _FLAGS)
     plugin = "a Python file with hooks, such as conftest.py; may be repeated"
     parser.add_argument("--plugin", action="append", default=[], metavar="PATH", help=plugin)
+    everything = "show every finding, and each group's table of statistics"
+    parser.add_argument("-v", "--verbose", action="store_true", help=everything)
     return parser
 
 
@@ -125,7 +127,7 @@ def _run(parsed: argparse.Namespace, reports: dict[str, Path], cleanup: ExitStac
         gate.ledger.gaps += project.left_to_pytest(here, homes, named, plugins)
     outcomes = [outcome for task in tasks for outcome in gate.judge(task)]
     result = gate.conclude(outcomes, (), reports, formats.render)
-    _say(formats.render(result))
+    _say(terminal.render(result, verbose=parsed.verbose))
     if line := outputs.announcement(reports):
         _say(f"{terminal.inert(line)}\n")
     is_green = result.passed or gate.tolerates(result, is_partial=parsed.mmm_partial)

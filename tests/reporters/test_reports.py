@@ -122,7 +122,7 @@ def test_html_has_every_kind_of_picture_and_the_verdict_first():
         "Fitted against observed",
     ):
         assert caption in page.texts
-    assert len(page.links) == 12
+    assert len(page.links) == 20
     assert html.index("<h1>MMM gate passed") < html.index("<img")
     assert len(html) < 3_000_000
 

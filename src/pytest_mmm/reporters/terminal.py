@@ -139,7 +139,7 @@ def _steps(result: GateResult, width: int, verbose: bool) -> Iterator[str]:
     for step in shown:
         yield from _wrapped(f"- {step.title}: {step.remedy}", width, "  ")
     if len(found) > len(shown):
-        yield f"  ... and {len(found) - len(shown):,} more, in the HTML report or with pytest -v."
+        yield f"  ... and {len(found) - len(shown):,} more, in the HTML report or with -v."
     yield from _lines([digest.next_step(result) or ""], width)
 
 
@@ -156,7 +156,7 @@ def _detail(
     yield from _lines((f"{k}: {v}" for k, v in digest.figures(trace).items()), width)
     yield from _lines(digest.remarks(trace, result), width)
     if not verbose and tables.of_detail(trace, 1):
-        yield "  Each channel's statistics are in the HTML report, or shown with pytest -v."
+        yield "  Each channel's statistics are in the HTML report, or shown with -v."
 
 
 def _blocked_by(trace: TraceResult, width: int) -> list[str]:
@@ -197,5 +197,5 @@ def summary(
     return [*lines, f"MMM gate {result.verdict}: {digest.headline(result)}"]
 
 
-def render(result: GateResult) -> str:
-    return "\n".join(summary(result, failures=True)) + "\n"
+def render(result: GateResult, *, verbose: bool = False) -> str:
+    return "\n".join(summary(result, verbose=verbose, failures=True)) + "\n"

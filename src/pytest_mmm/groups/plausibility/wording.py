@@ -6,8 +6,8 @@ from pytest_mmm.views import Doubt
 
 ON_THE_PRIOR = "*"
 FOOTNOTE = (
-    f"{ON_THE_PRIOR} Rests on the model's assumption (its prior) of how returns diminish, about "
-    "which the data say little."
+    f"{ON_THE_PRIOR} This rests on the prior, the model's starting assumption of how returns "
+    "diminish."
 )
 TERMS = {
     "spend": "The channel's share of all spend.",

@@ -16,6 +16,7 @@ from pytest_mmm.groups.robustness.report import (
     CAVEAT,
     ChannelRobustness,
     RobustnessReport,
+    tally,
     weakest_first,
 )
 from pytest_mmm.groups.robustness.wording import DOUBTS, IN_BRIEF, IN_FULL, TERMS
@@ -151,8 +152,9 @@ def view(report: RobustnessReport, findings: Sequence[Finding]) -> View:
     for row in report.channels:
         subject = f"{row.channel}/{row.geo}" if row.geo else row.channel
         properties |= figures_of(row, *_PROPERTIES, subject=subject)
+    counts = tally(report.num_prior_dominated, report.num_unchecked)
     return View(
-        notes=tuple(filter(None, (_near_passes(findings), _left_out(report)))),
+        notes=tuple(filter(None, (counts, _near_passes(findings), _left_out(report)))),
         caveat=CAVEAT,
         tables=(_diagnoses(report.channels), _statistics(report.channels)),
         sections=(Section("Robustness", _VALUES_GUIDE, figures),),
