@@ -15,6 +15,7 @@ MAX_POINTS = 400
 
 # The title of the table that every report opens with. Other tables belong to the detail.
 CHANNELS = "Channels"
+IN_SDS = "The change, as a multiple of the old figure's uncertainty (standard deviation)."
 
 
 class Plot(Struct, frozen=True, tag=True):

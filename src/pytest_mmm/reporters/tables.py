@@ -10,11 +10,7 @@ from pytest_mmm.findings import WORST_FIRST, Finding, Status, worst
 from pytest_mmm.reporters import digest
 from pytest_mmm.results import GateResult, Move, TraceResult
 from pytest_mmm.text import listing, number, percent
-from pytest_mmm.views import CHANNELS, Columns
-
-_MOVE_TERMS = {
-    "in sds": "The change, as a multiple of the old figure's uncertainty (standard deviation)."
-}
+from pytest_mmm.views import CHANNELS, IN_SDS, Columns
 
 
 @dataclass(frozen=True)
@@ -141,7 +137,7 @@ def _moves(moves: Sequence[Move], most: int) -> Table | None:
         for move in moves[:most]
     ]
     headings = [f"old {measure}", f"new {measure}", "change", "in sds"]
-    return Table("", headings, rows, len(moves) - len(rows), terms=_MOVE_TERMS)
+    return Table("", headings, rows, len(moves) - len(rows), terms={"in sds": IN_SDS})
 
 
 def accepts(result: GateResult, most: int) -> tuple[str, list[Accepted]]:

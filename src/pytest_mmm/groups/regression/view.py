@@ -9,6 +9,7 @@ from pytest_mmm.groups.regression.moves import ChannelChange
 from pytest_mmm.groups.regression.report import RegressionReport
 from pytest_mmm.text import number, percent
 from pytest_mmm.views import (
+    IN_SDS,
     MAX_PLOTTED_ROWS,
     Columns,
     Doubt,
@@ -20,7 +21,7 @@ from pytest_mmm.views import (
 
 _HEADINGS = ("old", "new", "change", "in sds", "noise", "width")
 _TERMS = {
-    "in sds": "The change, as a multiple of the old figure's uncertainty (standard deviation).",
+    "in sds": IN_SDS,
     "noise": "The change that chance alone could bring.",
     "width": "How much wider the figure's range has become.",
     "from new periods": "The part of the change that the added periods brought.",
