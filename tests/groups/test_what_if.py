@@ -13,7 +13,7 @@ from synthetic import FITS, HEALTHY, linear_fit
 from pytest_mmm import Diagnostics, EvidenceError, Fit, MissingEvidence, PolicyError, load_trace
 from pytest_mmm.numerics import likelihood
 from pytest_mmm.numerics.noise import Noise
-from pytest_mmm.numerics.normal_scores import f_as_normal, t_as_normal
+from pytest_mmm.numerics.normal_scores import f_above, t_as_normal, truncated_quantiles
 
 
 def diagnostics(world):
@@ -158,7 +158,9 @@ def test_a_truncated_forecast():
 def test_normal_scores(dof, z):
     share = stats.norm.cdf(z)
     assert t_as_normal(np.array(stats.t.ppf(share, dof)), dof) == pytest.approx(z, abs=0.06)
-    assert f_as_normal(stats.f.ppf(share, dof, 50), dof, 50) == pytest.approx(z, abs=0.06)
+    assert stats.norm.isf(f_above(stats.f.ppf(share, dof, 50), dof, 50)) == pytest.approx(
+        z, abs=0.06
+    )
 
 
 @pytest.mark.parametrize(("name", "geos"), [("priced", 1), ("multiplicative_panel", 2)])
@@ -191,3 +193,10 @@ def test_a_control_that_explains_noise_has_the_smaller_error_of_its_refit():
     refit = with_noise_fitted(world.changed(extra=(control,))).posterior()[1]
     found = Diagnostics(groups, POLICY, data=table).with_control(control)
     assert found.std_error == pytest.approx(np.sqrt(refit[3, 3]), rel=0.05)
+
+
+@pytest.mark.parametrize("bounds", [(-1, 2), (12, np.inf), (-np.inf, -20), (3, 3.1)])
+def test_quantiles_of_a_truncated_normal(bounds):
+    shares = np.array([0.001, 0.5, 0.999])
+    found = truncated_quantiles(shares, *map(np.array, bounds))
+    assert found == pytest.approx(stats.truncnorm.ppf(shares, *bounds))

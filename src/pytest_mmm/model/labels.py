@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -13,6 +14,7 @@ from pytest_mmm.io.tiles import cell_dims
 
 _ZONE = r"(?:Z|[+-]\d\d:?\d\d)"
 _ISO_DATE = rf"\d{{4}}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.]*{_ZONE}?)?"
+_IS_DATE = re.compile(_ISO_DATE).fullmatch
 
 
 def comparable(labels: pd.Index[Any]) -> pd.Index[Any]:
@@ -25,7 +27,7 @@ def comparable(labels: pd.Index[Any]) -> pd.Index[Any]:
         return comparable(labels.str.decode("utf-8"))
     if isinstance(labels, pd.PeriodIndex):
         labels = labels.to_timestamp()
-    elif kind == "string" and pd.Series(labels).str.fullmatch(_ISO_DATE).all():
+    elif kind == "string" and all(_IS_DATE(str(label)) for label in labels):
         local = labels.str.replace(f"{_ZONE}$", "", regex=True)
         labels = pd.to_datetime(local, format="ISO8601", errors="coerce")
     elif kind in ("date", "datetime"):
@@ -37,7 +39,8 @@ def comparable(labels: pd.Index[Any]) -> pd.Index[Any]:
 
 def labels_of(array: xr.DataArray | xr.Dataset, dim: Hashable) -> pd.Index[Any]:
     """The dimension's labels, or its positions where it has none."""
-    return comparable(array[dim].to_index())
+    index = array.xindexes.get(dim)
+    return comparable(array[dim].to_index() if index is None else index.to_pandas_index())
 
 
 def names_of(array: xr.DataArray | xr.Dataset, dim: Hashable) -> list[str]:

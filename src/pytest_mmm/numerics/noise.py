@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.normal_scores import truncated_quantiles
 
 # A draw that is still out of bounds after this many tries lies in a tail, where inversion is surer.
 _TRIES = 10
@@ -39,13 +40,13 @@ class Noise:
         return np.asarray(centre + self.scale * rng.standard_t(self.nu, centre.shape))
 
     def _by_inversion(self, centre: Array, rng: np.random.Generator) -> Array:
-        from scipy import stats  # Slow to import and to run, and rarely needed.
-
         low = (-np.inf if self.lower is None else self.lower) - centre
         high = (np.inf if self.upper is None else self.upper) - centre
         ends, shares = (low / self.scale, high / self.scale), rng.random(centre.shape)
         if self.nu is None:
-            return np.asarray(centre + self.scale * stats.truncnorm.ppf(shares, *ends))
+            return np.asarray(centre + self.scale * truncated_quantiles(shares, *ends))
+        from scipy import stats  # Slow to import and to run, and rarely needed.
+
         first, last = (stats.t.cdf(end, self.nu) for end in ends)
         return np.asarray(
             centre + self.scale * stats.t.ppf(first + shares * (last - first), self.nu)

@@ -17,7 +17,7 @@ from pytest_mmm.model.rows import REFIT, Rows, rows_of
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array, likelihood
 from pytest_mmm.numerics.linear_response import MAX_LEVERAGE
-from pytest_mmm.numerics.normal_scores import f_as_normal, normal_below
+from pytest_mmm.numerics.normal_scores import f_above
 
 # The noise of the other rows is what the backtest's is compared with.
 _LEAST_DOF = 5
@@ -110,7 +110,7 @@ def backtest(trace: Trace) -> Backtest:
         rmse=_rmse(rows.observed[made.rows] - made.mean),
         coverage=float(made.is_covered.mean()),
         error_ratio=math.sqrt(ratio),
-        p_value=float(normal_below(np.array(-f_as_normal(min(ratio, 1e12), size, dof)))),
+        p_value=float(f_above(ratio, size, dof)),
     )
 
 
