@@ -158,9 +158,6 @@ def test_a_truncated_forecast():
 def test_normal_scores(dof, z):
     share = stats.norm.cdf(z)
     assert t_as_normal(np.array(stats.t.ppf(share, dof)), dof) == pytest.approx(z, abs=0.06)
-    assert stats.norm.isf(f_above(stats.f.ppf(share, dof, 50), dof, 50)) == pytest.approx(
-        z, abs=0.06
-    )
 
 
 @pytest.mark.parametrize(("name", "geos"), [("priced", 1), ("multiplicative_panel", 2)])
@@ -200,3 +197,11 @@ def test_quantiles_of_a_truncated_normal(bounds):
     shares = np.array([0.001, 0.5, 0.999])
     found = truncated_quantiles(shares, *map(np.array, bounds))
     assert found == pytest.approx(stats.truncnorm.ppf(shares, *bounds))
+
+
+@pytest.mark.parametrize("upper", [1, 3, 7, 127, 1500])
+@pytest.mark.parametrize("lower", [0.5, 5, 100, 30_000])
+def test_the_tail_of_f(upper, lower):
+    shares = np.array([1, 0.5, 1e-2, 1e-7])
+    ratios = stats.f.isf(shares, upper, lower)
+    assert f_above(ratios, upper, np.full(4, lower)) == pytest.approx(shares, rel=1e-3)

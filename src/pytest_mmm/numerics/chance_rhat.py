@@ -6,6 +6,7 @@ import numpy as np
 
 from pytest_mmm.numerics import Array, block_arithmetic
 from pytest_mmm.numerics.autocorrelation import PADDING, effective_size
+from pytest_mmm.numerics.normal_scores import f_above
 from pytest_mmm.numerics.ranks import Ranker
 
 # An ESS is itself estimated, about as well as a variance is from this share of that many draws.
@@ -17,8 +18,6 @@ HIDDEN_BY_CENTRING = 6
 
 def _tail(split: Array) -> Array:
     """An F test that the (quantity, half chain, draw) have one mean rank."""
-    from scipy.special import fdtrc  # Slow to import, and seldom needed.
-
     rows, halves, length = split.shape
     scores = np.empty((rows, halves * length))
     Ranker(*scores.shape).normal_scores(split.reshape(scores.shape), scores)
@@ -30,7 +29,7 @@ def _tail(split: Array) -> Array:
     size = (size - HIDDEN_BY_CENTRING * halves).clip(1, halves * length)
     between = means.var(axis=1, ddof=1)
     ratio = np.where(between > 0, between / within * size / halves, 0)
-    return np.asarray(fdtrc(halves - 1, FREEDOM_PER_EFFECTIVE_DRAW * size, ratio))
+    return f_above(ratio, halves - 1, FREEDOM_PER_EFFECTIVE_DRAW * size)
 
 
 def rhat_p_value(draws: Array) -> Array:

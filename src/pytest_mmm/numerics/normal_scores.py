@@ -1,15 +1,17 @@
-"""Tail probabilities as normal scores. SciPy's take longer to import than a gate takes to run."""
+"""Tails of the normal, t and F. SciPy's take longer to import than a gate takes to run."""
 
 from __future__ import annotations
 
 import math
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
 
 from pytest_mmm.numerics import Array
 
-_HUGE = 1e30
+_HUGE, _NODES = 1e30, 128
+_log_gamma = np.frompyfunc(math.lgamma, 1, 1)
 _erfc = np.frompyfunc(math.erfc, 1, 1)
 _quantile = np.frompyfunc(NormalDist().inv_cdf, 1, 1)
 
@@ -36,7 +38,20 @@ def t_as_normal(t: Array, dof: Array | float) -> Array:
     )
 
 
-def f_above(ratio: Array | float, upper_dof: Array | float, lower_dof: Array | float) -> Array:
-    """The upper tail of F (Paulson 1942). With few degrees of freedom it errs on the high side."""
-    above, below, root = 2 / (9 * upper_dof), 2 / (9 * lower_dof), np.cbrt(np.minimum(ratio, _HUGE))
-    return normal_below(((1 - above) - (1 - below) * root) / np.sqrt(below * root**2 + above))
+@cache
+def _quadrature() -> tuple[Array, Array]:
+    """Nodes and weights from 0 to 1, closest near 0."""
+    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+    return ((nodes + 1) / 2) ** 2, weights * (nodes + 1) / 2
+
+
+def f_above(ratio: Array | float, upper_dof: int, lower_dof: Array | float) -> Array:
+    """The upper tail of F: the incomplete beta function at x, with t = x exp(−s / a) under it."""
+    a, b = np.asarray(lower_dof, float)[..., None] / 2, upper_dof / 2
+    log_x = -np.log1p(b / a * np.minimum(ratio, _HUGE)[..., None])
+    # The integrand is like a gamma density of shape b, and has died out this far along.
+    reach = b + 12 * math.sqrt(b) + 40
+    nodes, weights = (reach * part for part in _quadrature())
+    log_beta = np.asarray(_log_gamma(a) + math.lgamma(b) - _log_gamma(a + b), float)
+    logs = a * log_x - nodes + (b - 1) * np.log(-np.expm1(log_x - nodes / a)) - np.log(a) - log_beta
+    return np.asarray(np.minimum(np.exp(logs) @ weights, 1))
