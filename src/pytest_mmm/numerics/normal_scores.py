@@ -17,7 +17,7 @@ _quantile = np.frompyfunc(NormalDist().inv_cdf, 1, 1)
 
 
 def normal_below(z: Array) -> Array:
-    return np.asarray(_erfc(-z / math.sqrt(2)), float) / 2
+    return np.asarray(_erfc(-z / math.sqrt(2)) / 2, float)
 
 
 def truncated_quantiles(shares: Array, low: Array, high: Array) -> Array:
