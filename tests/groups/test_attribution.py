@@ -89,6 +89,12 @@ def test_a_target_with_negative_values_has_no_floor():
     assert found(run_gate(groups, written), BASELINE).status == "unavailable"
 
 
+def test_one_week_of_refunds_leaves_the_floor_in_place():
+    groups, table = on_top_of(-3.0)
+    groups["observed_data"]["y"][5] = -1
+    assert (BASELINE, None) in blocked(run_gate(groups, MEDIA, data=table))
+
+
 def test_accepted_periods_block_again_when_they_double(tmp_path):
     def gate(weeks, **options):
         groups, table = dipping(weeks)

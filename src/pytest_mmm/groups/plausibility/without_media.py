@@ -25,6 +25,8 @@ from pytest_mmm.text import listing
 SAMPLED_DRAWS = 200
 # Scaling a target and back, in single precision, can leave a zero this far below zero.
 _ROUNDING = 1e-6
+# So few negative values are a week of refunds, which must not switch the checks off.
+_STRAY_SHARE = 0.01
 
 
 class NegativeTarget(MissingEvidence):
@@ -40,7 +42,8 @@ def _require_no_negative_target(trace: Trace) -> None:
     except MissingEvidence:  # Whatever needs the target says that it is missing.
         return
     values = values[np.isfinite(values)]
-    if (values < -_ROUNDING * values.max(initial=0)).any():
+    negatives = np.count_nonzero(values < -_ROUNDING * values.max(initial=0))
+    if negatives > max(1, _STRAY_SHARE * values.size) or values.sum() < 0:
         raise NegativeTarget
 
 
