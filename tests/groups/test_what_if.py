@@ -202,6 +202,6 @@ def test_quantiles_of_a_truncated_normal(bounds):
 @pytest.mark.parametrize("upper", [1, 3, 7, 127, 1500])
 @pytest.mark.parametrize("lower", [0.5, 5, 100, 30_000])
 def test_the_tail_of_f(upper, lower):
-    shares = np.array([1, 0.5, 1e-2, 1e-7])
-    ratios = stats.f.isf(shares, upper, lower)
-    assert f_above(ratios, upper, np.full(4, lower)) == pytest.approx(shares, rel=1e-3)
+    ratios = np.array([0, 1, 1.3, 4, 30])
+    expected = stats.f.sf(ratios, upper, lower)
+    assert f_above(ratios, upper, np.full(5, lower)) == pytest.approx(expected, rel=1e-3)
