@@ -27,7 +27,7 @@ KINDS = (
 )
 # A pair that fails mcmc is never compared. Lax limits keep every pair in, noisy ones included.
 POLICY = {
-    "enforce": ["regression"],
+    "enforce": ["mcmc"],
     "mcmc": {"rhat_threshold": 1.1, "ess_threshold": 50},
     "model": {"contribution": "media", "effect": "beta", "n_controls": 0, "n_obs": 130},
 }
@@ -62,13 +62,13 @@ def trial(case):
         return any(
             (f.check, f.subject, f.status) == ("regression.effect", "c0", "fail") for f in blocking
         )
-    return bool(blocking)
+    return any(finding.group == "regression" for finding in blocking)
 
 
 def main(trials=1000, seed=0):
     print("| Channels | Reseeds blocked | 20% moves caught |\n|--:|--:|--:|")
     with ProcessPoolExecutor() as pool:
-        for channels in (3, 10, 30):
+        for channels in (3, 10):
             cells = []
             for move, count in ((0, trials), (0.2, trials // 5)):
                 cases = [(channels, move, (seed, channels, count, i)) for i in range(count)]
