@@ -157,3 +157,10 @@ def test_the_pictures():
         "search",
         "social",
     ]
+
+
+def test_an_unknown_monte_carlo_error_excuses_no_breach(monkeypatch):
+    world = World.sound().changed(prior_sd=0.7)
+    world = world.changed(sales=world.sales + 20 * (world.spend[0].argmax() == WEEKS))
+    monkeypatch.setattr("pytest_mmm.model.answers.effective_draws", lambda _: np.nan)
+    assert found(gate(world), "stability.influence", "tv").status == "fail"

@@ -96,7 +96,7 @@ def _refresh(context: StabilityContext, row: ChannelStability) -> Finding:
 
 def _influence(context: StabilityContext, row: ChannelStability) -> Finding:
     limits, size = context.limits_for(row.channel), abs(row.influence)
-    is_swayed = limits.swayed(max(0, size - ERRORS * row.influence_mcse))
+    is_swayed = limits.swayed(max(size - ERRORS * row.influence_mcse, 0))
     if row.rests_on_periods and not is_swayed:
         return Finding(
             "unavailable",
@@ -134,7 +134,7 @@ def _prior(context: StabilityContext, row: ChannelStability) -> Finding:
     matters = not abs(move * row.estimate) <= LEAST_PRIOR_MOVE * row.std_error
     is_over = matters and limits.hangs_on_prior(move)
     finding = verdict(
-        is_over and limits.hangs_on_prior(max(0, abs(move) - ERRORS * error)),
+        is_over and limits.hangs_on_prior(max(abs(move) - ERRORS * error, 0)),
         f"Under priors twice as wide on the effects' sizes, its {row.measure} would go from "
         f"{number(row.estimate)} to about {number(row.estimate + move * abs(row.estimate))}: "
         f"{percent(move, limit, signed=True)} (limit {percent(limit, limit)}).",
