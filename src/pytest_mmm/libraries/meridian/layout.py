@@ -13,8 +13,6 @@ import xarray as xr
 
 from pytest_mmm.conventions import Advice
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.hooks import hookimpl
-from pytest_mmm.io.base import Fit
 from pytest_mmm.libraries.meridian.advice import ADVICE, SAVE_WHOLE
 from pytest_mmm.libraries.meridian.depth import AT_THE_LIMIT, DEFAULT_MAX_DEPTH, with_tree_depths
 from pytest_mmm.libraries.meridian.names import KINDS, PAID, carrier_in
@@ -256,10 +254,3 @@ class MeridianMedia(Media):
     def outcome_without_media(self) -> Array | None:
         model = self.layout.response if self.layout.options else None
         return model.total_baseline() if isinstance(model, MeridianResponse) else None
-
-
-@hookimpl
-def mmm_layout(fit: Fit) -> type[Layout] | None:
-    posterior = fit.groups["posterior"]
-    is_meridian = "geo" in posterior.dims and ("beta_gm" in posterior or "beta_grf" in posterior)
-    return Meridian if is_meridian else None

@@ -13,7 +13,6 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.errors import TraceError
-from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import SAVE_AGAIN, Fit, LazyGroups, Stored, reading
 from pytest_mmm.io.memory import fit_of
 from pytest_mmm.libraries.meridian.options import live_options
@@ -100,7 +99,7 @@ def _joined(inputs: Mapping[str, xr.DataArray]) -> xr.Dataset:
     return xr.Dataset(dict(zip(inputs, xr.align(*inputs.values(), join="outer"), strict=True)))
 
 
-def _from_file(source: Stored) -> Fit:
+def from_file(source: Stored) -> Fit:
     # Imported here because protobuf costs every other format's start-up 30 ms.
     from pytest_mmm.libraries.meridian.schema import parse_kernel
     from pytest_mmm.libraries.meridian.stored_options import stored_options
@@ -127,22 +126,10 @@ def _from_file(source: Stored) -> Fit:
     return Fit(LazyGroups([*names, *others, INPUTS], open_group), {SPEC: options})
 
 
-def _from_model(model: Any) -> Fit:
+def from_model(model: Any) -> Fit:
     fit = fit_of(model, "inference_data")
     if not hasattr(model, "input_data"):
         return fit
 
     groups = {**fit.groups, INPUTS: _joined(_live_inputs(model.input_data))}
     return Fit(groups, {SPEC: live_options(model)})
-
-
-@hookimpl
-def mmm_read(source: object) -> Fit | None:
-    if not isinstance(source, Stored):
-        return _from_model(source) if hasattr(source, "inference_data") else None
-    suffix = source.path.suffix.lower()
-    if suffix in (".txtpb", ".textproto"):
-        cause = f"{source.label} is a text protobuf, which is not read."
-        raise TraceError(cause, "Save the model again under a name that ends in .binpb.")
-    is_protobuf = source.head.startswith((b"\x0a", b"\x12"))
-    return _from_file(source) if suffix in (".binpb", ".pb") and is_protobuf else None

@@ -12,8 +12,6 @@ import xarray as xr
 
 from pytest_mmm.conventions import Advice
 from pytest_mmm.errors import MissingEvidence
-from pytest_mmm.hooks import hookimpl
-from pytest_mmm.io.base import Fit
 from pytest_mmm.io.tiles import average
 from pytest_mmm.libraries.mmm_framework import response
 from pytest_mmm.libraries.mmm_framework.facts import CONTRIBUTION, ROWS, Facts, of_fit
@@ -136,8 +134,3 @@ class MmmFramework(Layout):
         if numbers is None or len(numbers) != array.sizes[dim]:
             return super().periods(array, dim)
         return tabular.periods(self.table, numbers) if self.table else numbers
-
-
-@hookimpl
-def mmm_layout(fit: Fit) -> type[Layout] | None:
-    return None if of_fit(fit) is None else MmmFramework

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -21,14 +21,6 @@ from pytest_mmm.libraries.pymc_marketing.transformations import (
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.memo import Memo
-
-# The library has renamed these over its versions. The newest name comes first.
-CONTRIBUTION = ("channel_contribution", "channel_contributions")
-MULTIPLIER = ("media_temporal_latent_multiplier", "media_latent_process")
-
-
-def first_of(group: xr.Dataset, names: Sequence[str]) -> xr.DataArray | None:
-    return next((group[name] for name in names if name in group.data_vars), None)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.io.base import Fit, LazyGroups
-from pytest_mmm.libraries.pymc_marketing.channels import CONTRIBUTION, first_of
+from pytest_mmm.libraries.pymc_marketing.names import CONTRIBUTION, first_of
 from pytest_mmm.model.labels import names_of
 
 FOLD = "cv"

@@ -10,14 +10,14 @@ import xarray as xr
 
 from pytest_mmm.conventions import Advice
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.hooks import hookimpl
 from pytest_mmm.io.base import Fit
 from pytest_mmm.libraries.pymc_marketing import description, folds, lift, priors, terms
 from pytest_mmm.libraries.pymc_marketing.added import AddedEffects, find_added
 from pytest_mmm.libraries.pymc_marketing.advice import advice_for
-from pytest_mmm.libraries.pymc_marketing.channels import CONTRIBUTION, ChannelSet, first_of
+from pytest_mmm.libraries.pymc_marketing.channels import ChannelSet
 from pytest_mmm.libraries.pymc_marketing.data import TrainingData
 from pytest_mmm.libraries.pymc_marketing.media import RESPONSE, ScaledMedia
+from pytest_mmm.libraries.pymc_marketing.names import CONTRIBUTION, first_of
 from pytest_mmm.libraries.pymc_marketing.response import Response
 from pytest_mmm.libraries.pymc_marketing.settings import Settings
 from pytest_mmm.libraries.pymc_marketing.shapes import Shapes
@@ -207,8 +207,3 @@ class PyMCMarketing(Layout):
     @cached_property
     def media(self) -> Media:
         return ScaledMedia(self)
-
-
-@hookimpl
-def mmm_layout(fit: Fit) -> type[Layout] | None:
-    return PyMCMarketing if "channel_columns" in fit.attrs or folds.is_stacked(fit) else None

@@ -14,7 +14,7 @@ import xarray as xr
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_dims
 from pytest_mmm.libraries.pymc_marketing import terms
-from pytest_mmm.libraries.pymc_marketing.channels import MULTIPLIER
+from pytest_mmm.libraries.pymc_marketing.names import MULTIPLIER
 from pytest_mmm.libraries.pymc_marketing.settings import SAVE_AGAIN
 from pytest_mmm.model.labels import label_text
 from pytest_mmm.model.values import LiftTest

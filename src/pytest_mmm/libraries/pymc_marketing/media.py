@@ -12,8 +12,9 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_dims
-from pytest_mmm.libraries.pymc_marketing.channels import CONTRIBUTION, ChannelSet, first_of
+from pytest_mmm.libraries.pymc_marketing.channels import ChannelSet
 from pytest_mmm.libraries.pymc_marketing.data import by_date
+from pytest_mmm.libraries.pymc_marketing.names import CONTRIBUTION, first_of
 from pytest_mmm.libraries.pymc_marketing.response import TOTAL_MEDIA, Response
 from pytest_mmm.model import effects, rebuilt
 from pytest_mmm.model.media import Media

@@ -14,13 +14,9 @@ import xarray as xr
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.tiles import SAMPLE_DIMS
 from pytest_mmm.libraries.pymc_marketing import terms
-from pytest_mmm.libraries.pymc_marketing.channels import (
-    CONTRIBUTION,
-    MULTIPLIER,
-    ChannelSet,
-    first_of,
-)
+from pytest_mmm.libraries.pymc_marketing.channels import ChannelSet
 from pytest_mmm.libraries.pymc_marketing.likelihood import Likelihood
+from pytest_mmm.libraries.pymc_marketing.names import CONTRIBUTION, MULTIPLIER, first_of
 from pytest_mmm.libraries.pymc_marketing.transformations import Transformation
 from pytest_mmm.model.grid import Block, Cube, Grid
 from pytest_mmm.model.memo import Memo

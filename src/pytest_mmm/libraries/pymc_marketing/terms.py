@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.libraries.pymc_marketing.channels import first_of
+from pytest_mmm.libraries.pymc_marketing.names import first_of
 from pytest_mmm.libraries.pymc_marketing.settings import lacking, not_stated
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.text import listing
