@@ -12,7 +12,7 @@ from pytest_mmm.io.tiles import Tile, is_chunked
 from pytest_mmm.model.memo import Arrays
 from pytest_mmm.model.stored import StoredContribution
 from pytest_mmm.model.trace import Trace
-from pytest_mmm.model.values import Piece
+from pytest_mmm.model.values import Piece, Summed
 from pytest_mmm.numerics import Array
 
 _KEY = "contributions"
@@ -32,13 +32,12 @@ class _Sums:
         self.totals: dict[str, Array] = {}
         self._means: dict[str, list[pd.Series[float]]] = {}
 
-    def add(self, pieces: Iterable[Piece]) -> None:
+    def add(self, pieces: Iterable[Piece | Summed]) -> None:
         with np.errstate(all="ignore"):
             for piece in pieces:
-                sums = np.einsum("cdt->cd", piece.draws)
-                self.totals[piece.channel] = self.totals.get(piece.channel, 0) + sums
-                means = pd.Series(np.einsum("cdt->t", piece.draws) / sums.size, piece.periods)
-                self._means.setdefault(piece.channel, []).append(means)
+                own = piece.summed() if isinstance(piece, Piece) else piece
+                self.totals[own.channel] = self.totals.get(own.channel, 0) + own.totals
+                self._means.setdefault(own.channel, []).append(pd.Series(own.means, own.periods))
 
     def arrays(self) -> Arrays:
         if not self.totals:
@@ -55,7 +54,7 @@ class _Sums:
         }
 
 
-def _source(trace: Trace) -> Iterable[Piece] | Exception:
+def _source(trace: Trace) -> Iterable[Piece | Summed] | Exception:
     return trace.memo.attempt("source of contributions", trace.layout.media.contributions)
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.io.tiles import SAMPLE_DIMS
+from pytest_mmm.model.cubes import Cubes
 from pytest_mmm.model.grid import BLOCK_VALUES, Block, Grid
 from pytest_mmm.numerics import Array, adstock, curve_figures
 
@@ -31,18 +32,26 @@ def draws_to_keep(grid: Grid) -> int:
     return min(max(_DRAWS_BY_GEOS // len(grid.geos), _FEWEST_DRAWS), _MOST_DRAWS)
 
 
+def _step(chains: int, draws: int, grid: Grid) -> int:
+    return max(1, math.ceil(chains * draws / draws_to_keep(grid)))
+
+
 def thinned(draws: Labelled, grid: Grid) -> Labelled:
-    step = math.ceil(math.prod(draws.sizes.get(d, 1) for d in SAMPLE_DIMS) / draws_to_keep(grid))
-    return draws.isel(draw=slice(None, None, max(step, 1)), missing_dims="ignore")
+    chains, length = (draws.sizes.get(dim, 1) for dim in SAMPLE_DIMS)
+    return draws.isel(draw=slice(None, None, _step(chains, length, grid)), missing_dims="ignore")
 
 
-def by_draw_and_geo(parameter: xr.DataArray, grid: Grid) -> Array:
+def by_draw_and_geo(parameter: Cubes, label: str, grid: Grid) -> Array:
     """Some of its draws, with an axis of 1 where it doesn't vary."""
-    if grid.time in parameter.dims:
+    if parameter.varies_over_time:
         cause = f"{parameter.name} varies over time, so the channel has no one curve."
         raise EvidenceError(cause, "Read its curves with the library that made the fit.")
-    cube, chains = grid.cube(thinned(parameter, grid)), range(parameter.sizes.get("chain", 1))
-    return np.concatenate([cube[replace(EVERYWHERE, chain=chain)][..., 0] for chain in chains])
+    cube, kept = (
+        parameter.of(label),
+        slice(None, None, _step(parameter.chains, parameter.draws, grid)),
+    )
+    blocks = (Block(chain, kept, slice(None)) for chain in range(parameter.chains))
+    return np.concatenate([cube[block][..., 0] for block in blocks])
 
 
 @dataclass(frozen=True)
@@ -59,12 +68,13 @@ class Parameters:
         posterior: xr.Dataset,
         prior: xr.Dataset,
         grid: Grid,
-        labels: Mapping[str, str] | None = None,
+        dim: str = "channel",
+        label: str = "",
     ) -> Parameters:
-        """These variables of both groups, at `labels`."""
+        """These variables of both groups, at `label` if they vary along `dim`."""
 
         def read(group: xr.Dataset) -> list[Array]:
-            return [by_draw_and_geo(group[name].sel(labels), grid) for name in names]
+            return [by_draw_and_geo(grid.cubes(group[name], dim), label, grid) for name in names]
 
         fitted = read(posterior)
         try:

@@ -16,7 +16,8 @@ from pytest_mmm.errors import EvidenceError
 from pytest_mmm.io.table import TIME_NAMES
 from pytest_mmm.io.tiles import SAMPLE_DIMS, Dimensioned, average, cell_dims
 from pytest_mmm.model.labels import is_dated, labels_of, names_of
-from pytest_mmm.model.values import Effect
+from pytest_mmm.model.shelf import Shelf
+from pytest_mmm.model.values import ByGeo, Effect
 
 PLACEHOLDER = "{channel}"
 # Values by geo beyond this many are averaged to bound memory, unless geos are judged apart.
@@ -85,10 +86,10 @@ def by_place(cells: xr.DataArray) -> dict[str, Any]:
     return dict(zip(_place_names(cells, places), values, strict=True))
 
 
-def _by_geo(
-    variable: xr.DataArray, channel: Hashable, per_geo: bool
-) -> tuple[NDArray[Any], list[str]]:
-    """Averaged over dates, as (channel, geo, chain, draw), and the geos' names if there are any."""
+def _each_effect(
+    variable: xr.DataArray, channel: Hashable, name: str, per_geo: bool
+) -> list[Effect]:
+    """One for each position along `channel`, averaged over dates."""
     others = [dim for dim in cell_dims(variable) if dim != channel]
     timeless = (
         d
@@ -99,16 +100,21 @@ def _by_geo(
     kept = math.prod(n for dim, n in variable.sizes.items() if dim in places or dim not in others)
     if kept > MAX_KEPT and not per_geo:
         places = []
-    geos = _place_names(variable, places)
-    mean = average(variable, [dim for dim in others if dim not in places])
-    values = mean.transpose(..., *places, *SAMPLE_DIMS).values
-    channels = variable.sizes.get(channel, 1)
-    return values.reshape(channels, len(geos), *values.shape[-2:]), geos if places else []
+    names = _place_names(variable, places)
+    geos = {geo: position for position, geo in enumerate(names) if places}
+    over = [dim for dim in others if dim not in places]
+    dims = [dim for dim in (channel, *places) if dim in variable.dims]
+    shelf = Shelf(average(variable, over) if over else variable, dims)
 
+    def effect(start: int) -> Effect:
+        def read(geo: str) -> NDArray[Any]:
+            return np.asarray(shelf.cells(start + geos[geo], start + geos[geo] + 1)[0])
 
-def _effect(name: str, draws: NDArray[Any], geos: Sequence[str]) -> Effect:
-    with np.errstate(all="ignore"):
-        return Effect(name, draws.mean(axis=0), dict(zip(geos, draws, strict=False)))
+        with np.errstate(all="ignore"):
+            draws = shelf.cells(start, start + len(names)).mean(axis=0)
+        return Effect(name, draws, ByGeo(geos, read) if geos else {})
+
+    return [effect(position * len(names)) for position in range(variable.sizes.get(channel, 1))]
 
 
 def from_vector(
@@ -117,9 +123,9 @@ def from_vector(
     if not is_sampled(variable):
         return {}
     dim = channel_dim(variable, channels)
-    values, geos = _by_geo(variable, dim, per_geo)
+    found = _each_effect(variable, dim, name, per_geo)
     positions = channel_positions(variable, dim, channels)
-    return {channel: _effect(name, values[i], geos) for channel, i in positions.items()}
+    return {channel: found[i] for channel, i in positions.items()}
 
 
 def from_pattern(
@@ -129,6 +135,5 @@ def from_pattern(
     for channel in channels:
         name = pattern.replace(PLACEHOLDER, channel)
         if name in group.data_vars and is_sampled(group.variables[name]):
-            values, geos = _by_geo(group[name], None, per_geo)
-            found[channel] = _effect(name, values[0], geos)
+            [found[channel]] = _each_effect(group[name], None, name, per_geo)
     return found

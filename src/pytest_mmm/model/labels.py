@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
+from pytest_mmm.errors import EvidenceError
 from pytest_mmm.io.table import GEO_NAMES, TIME_NAMES
 from pytest_mmm.io.tiles import cell_dims
+
+SAVE_AS_SAMPLED = "Save the fit whole, as it was sampled."
 
 _ZONE = r"(?:Z|[+-]\d\d:?\d\d)"
 _ISO_DATE = rf"\d{{4}}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.]*{_ZONE}?)?"
@@ -45,6 +48,13 @@ def labels_of(array: xr.DataArray | xr.Dataset, dim: Hashable) -> pd.Index[Any]:
 
 def names_of(array: xr.DataArray | xr.Dataset, dim: Hashable) -> list[str]:
     return [label_text(label) for label in labels_of(array, dim)]
+
+
+def position_of(label: str, labels: Sequence[str], name: Hashable, dim: str) -> int:
+    """Among the labels that the variable `name` has along `dim`."""
+    if label not in labels:
+        raise EvidenceError(f"{name} has no {dim} {label!r}.", SAVE_AS_SAMPLED)
+    return labels.index(label)
 
 
 def label_text(label: object) -> str:

@@ -7,7 +7,7 @@ A library's layout overrides what its files say for themselves, here or in one o
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -22,6 +22,7 @@ from pytest_mmm.model import coefficients, effects, tabular
 from pytest_mmm.model.curves import Curves
 from pytest_mmm.model.labels import is_dated, labels_of, names_of
 from pytest_mmm.model.media import Media
+from pytest_mmm.model.memo import Memo
 from pytest_mmm.model.observations import Observations
 from pytest_mmm.model.response import NoResponseModel, ResponseModel
 from pytest_mmm.model.stored_response import StoredResponse
@@ -223,6 +224,15 @@ class Layout:
 
     def effects(self, group: xr.Dataset, per_geo: bool = False) -> dict[str, Effect]:
         """Each channel's effect in the posterior or the prior, as declared or else found."""
+        if group is not self.posterior:
+            return self._effects(group, per_geo)
+        return dict(self._fitted_effects.get(per_geo, partial(self._effects, group, per_geo)))
+
+    @cached_property
+    def _fitted_effects(self) -> Memo:
+        return Memo()
+
+    def _effects(self, group: xr.Dataset, per_geo: bool) -> dict[str, Effect]:
         name = self.declared.effect
         if name is None:
             return self.find_effects(group, per_geo)

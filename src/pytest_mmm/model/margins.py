@@ -21,13 +21,17 @@ from pytest_mmm.numerics import Array
 def _totals(trace: Trace, channel: str, window: Window) -> Arrays:
     model = model_of(trace, channel)
 
-    def terms(block: Block) -> Iterable[Array]:
-        if window == WHOLE:
-            return model.media_terms_at(channel, block, [1, 1 + MARGINAL_STEP])
+    def terms(channel: str, block: Block) -> Iterable[Array]:
         inside = 1 - model.plan_without(channel, within(model.media_periods, window))
         return (model.media_term(channel, block, 1 + step * inside) for step in (0, MARGINAL_STEP))
 
-    return {"totals": rebuilt.totals(model, channel, terms)}
+    if window == WHOLE:
+        found = rebuilt.now_and_further(model)
+    else:
+        found = model.memo.get(
+            ("margins", window), partial(rebuilt.sums, model, model.channels, terms)
+        )
+    return {"totals": rebuilt.totals_in(found, channel)}
 
 
 def brought_and_extra(trace: Trace, channel: str, window: Window = WHOLE) -> tuple[Array, Array]:

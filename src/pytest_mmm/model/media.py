@@ -15,7 +15,7 @@ from pytest_mmm.model.grid import Block
 from pytest_mmm.model.labels import is_dated, label_text, names_of, time_dim
 from pytest_mmm.model.response import NoResponseModel
 from pytest_mmm.model.stored import StoredContribution
-from pytest_mmm.model.values import Comparable, Effect, Inputs, Piece
+from pytest_mmm.model.values import Comparable, Effect, Inputs, Piece, Summed
 from pytest_mmm.numerics import Array
 from pytest_mmm.text import count, listing, sentence
 
@@ -93,7 +93,7 @@ class Media:
                 )
                 raise EvidenceError(cause, "Give the rows that the model was fitted to.")
 
-    def contributions(self) -> Iterable[Piece]:
+    def contributions(self) -> Iterable[Piece | Summed]:
         """The declared variable's, or else the library's own."""
         layout = self.layout
         if layout.declared.contribution is None:
@@ -101,7 +101,7 @@ class Media:
         variable = layout.variable(layout.declared.contribution, "contribution")
         return StoredContribution(variable, layout.channels, layout.periods)
 
-    def find_contributions(self) -> Iterable[Piece]:
+    def find_contributions(self) -> Iterable[Piece | Summed]:
         """Override this to read them where the save holds them."""
         try:
             return rebuilt.contributions(self.layout.response)

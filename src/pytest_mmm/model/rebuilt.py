@@ -1,66 +1,133 @@
-"""Contributions worked out from the response model, where the save holds none."""
+"""Contributions worked out from the response model, in one pass for all channels."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from pytest_mmm.errors import EvidenceError, Irreproducible, MissingEvidence
-from pytest_mmm.model.grid import Block
-from pytest_mmm.model.response import ResponseModel
-from pytest_mmm.model.values import Piece
+from pytest_mmm.model.grid import Block, Grid
+from pytest_mmm.model.response import MARGINAL_STEP, ResponseModel, Terms
+from pytest_mmm.model.values import Summed
 from pytest_mmm.numerics import Array
 from pytest_mmm.workers import Progress, in_parallel
 
-
-def by_period(model: ResponseModel, channel: str, plan: Array | None = None) -> Array:
-    """The channel's contribution as (chain, draw, period), summed over geos."""
-    model.require_channel(channel)
-    grid = model.grid
-    total = np.zeros((grid.chains, grid.draws, len(grid.periods)))
-
-    def work(block: Block) -> tuple[Block, Array]:
-        return block, model.contribution(channel, block, plan).sum(axis=1)
-
-    for block, part in in_parallel(work, grid.blocks(), ahead=2):
-        total[block.chain, block.draws] += part
-    return total
+Done = TypeVar("Done")
+Sums = dict[str, list[Summed] | EvidenceError]
+"""By channel, its contribution with each of some terms, or why the model can't give that."""
 
 
-def totals(
-    model: ResponseModel, channel: str, terms: Callable[[Block], Iterable[Array]], step: int = 1
-) -> Array:
-    """The channel's contribution with each of `terms`, as (term, chain, every `step`th draw)."""
-    model.require_channel(channel)
-    grid, found = model.grid, None
-
-    def work(block: Block) -> tuple[Block, Array]:
+def each_block(
+    grid: Grid, work: Callable[[Block], Done], label: str, step: int = 1
+) -> Iterator[tuple[Block, Done]]:
+    def labelled(block: Block) -> tuple[Block, Done]:
         with np.errstate(all="ignore"):
-            return block, model.totals(channel, block, terms(block))
+            return block, work(block)
 
     # The first is done alone, so that the threads don't each build the model's parts.
     first, *others = grid.blocks(step=step)
-    for block, part in itertools.chain([work(first)], in_parallel(work, others, ahead=2)):
-        found = np.zeros((len(part), grid.chains, grid.draws)) if found is None else found
-        found[:, block.chain, block.draws] += part
-    assert found is not None
-    return found[:, :, ::step]
-
-
-def contributions(model: ResponseModel) -> Iterator[Piece]:
-    """A channel that the model can't reproduce is left out, unless all are. Its ROI says why."""
-    faults: list[EvidenceError] = []
-    with Progress("contributions", len(model.channels)) as progress:
-        for channel in model.channels:
-            try:
-                yield Piece(channel, model.grid.periods, by_period(model, channel))
-            except EvidenceError as fault:
-                faults.append(fault)
+    with Progress(label, 1 + len(others)) as progress:
+        for done in itertools.chain([labelled(first)], in_parallel(labelled, others, ahead=2)):
             progress.advance()
-    if faults and len(faults) == len(model.channels):
+            yield done
+
+
+def total(grid: Grid, values: Callable[[Block], Array], label: str) -> Array:
+    """Over all geos and periods, as (chain, draw)."""
+    found = np.zeros((grid.chains, grid.draws))
+    for block, part in each_block(grid, lambda block: values(block).sum(axis=(1, 2)), label):
+        found[block.chain, block.draws] += part
+    return found
+
+
+def _add_up(
+    model: ResponseModel, counts: dict[str, int], terms: Terms, step: int
+) -> dict[str, list[Summed]]:
+    """`counts` has the number of each channel's terms."""
+    grid = model.grid
+
+    def work(block: Block) -> list[tuple[Array, Array]]:
+        shape, worth, parts = grid.shape(block), model.worth(block), []
+        for gain in itertools.chain.from_iterable(model.gains(counts, block, terms)):
+            whole = np.broadcast_to(gain, shape)
+            by_period = (np.einsum("dgt->gt", whole) * worth).sum(axis=0)
+            parts.append((np.einsum("dgt,gt->d", whole, worth), by_period))
+        return parts
+
+    totals = np.zeros((sum(counts.values()), grid.chains, grid.draws))
+    means = np.zeros((len(totals), len(grid.periods)))
+    with np.errstate(all="ignore"):
+        for block, parts in each_block(grid, work, "contributions", step):
+            totals[:, block.chain, block.draws] += [by_draw for by_draw, _ in parts]
+            means += [by_period for _, by_period in parts]
+    totals = totals[:, :, ::step]
+    pairs = zip(totals, means / totals[0].size, strict=True)
+    return {
+        channel: [Summed(channel, grid.periods, *pair) for pair in itertools.islice(pairs, count)]
+        for channel, count in counts.items()
+    }
+
+
+def sums(model: ResponseModel, channels: Sequence[str], terms: Terms, step: int = 1) -> Sums:
+    """Over every `step`th draw. A channel's fault doesn't stop the others."""
+    counts, faults, cell = {}, {}, Block(0, slice(0, 1), slice(0, 1))
+    for channel in channels:
+        try:
+            model.require_channel(channel)
+            with np.errstate(all="ignore"):
+                counts[channel] = len(list(terms(channel, cell)))
+        except EvidenceError as fault:
+            faults[channel] = fault
+    return {**faults, **(_add_up(model, counts, terms, step) if counts else {})}
+
+
+def totals_in(found: Sums, channel: str) -> Array:
+    """As (term, chain, draw). It raises the channel's fault."""
+    if isinstance(own := found[channel], EvidenceError):
+        raise own
+    return np.array([summed.totals for summed in own])
+
+
+def totals(model: ResponseModel, channel: str, terms: Terms, step: int = 1) -> Array:
+    """One channel's contribution with each of `terms`, as (term, chain, every `step`th draw)."""
+    return totals_in(sums(model, [channel], terms, step), channel)
+
+
+def now_and_further(model: ResponseModel) -> Sums:
+    """At today's spend and a marginal step above it, which share their carry-over."""
+    terms = partial(model.media_terms_at, factors=[1, 1 + MARGINAL_STEP])
+    return model.memo.get("now and further", partial(sums, model, model.channels, terms))
+
+
+def as_fitted(model: ResponseModel, channels: Sequence[str]) -> Sums:
+    return sums(model, channels, lambda channel, block: [model.media_term(channel, block)])
+
+
+def beside_margins(model: ResponseModel, channels: Sequence[str]) -> Sums:
+    """The same from the margins' pass, for each channel whose margin can be worked out."""
+    found = {channel: now_and_further(model)[channel] for channel in channels}
+    lacking = [channel for channel, own in found.items() if isinstance(own, EvidenceError)]
+    return found | as_fitted(model, lacking)
+
+
+def contributions(
+    model: ResponseModel, add_up: Callable[[ResponseModel, Sequence[str]], Sums] = beside_margins
+) -> Iterator[Summed]:
+    """A channel that the model can't reproduce is left out, unless all are. Its ROI says why."""
+    found = add_up(model, model.channels)
+    faults = [own for c in model.channels if isinstance(own := found[c], EvidenceError)]
+    if faults and len(faults) == len(found):
         raise unusable(faults[0])
+    yield from known(found, model.channels)
+
+
+def known(found: Sums, channels: Iterable[str]) -> Iterator[Summed]:
+    """The first contribution of each channel that has no fault."""
+    return (own[0] for channel in channels if isinstance(own := found[channel], list))
 
 
 def unusable(fault: EvidenceError) -> EvidenceError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,9 @@ TOLERANCE = 1e-3
 MARGINAL_STEP = 0.01
 # From bfloat16 to half precision.
 _COARSE_BITS = range(8, 12)
+
+Terms = Callable[[str, Block], Iterable[Array]]
+"""A channel's terms in a block, under several plans."""
 
 
 class NoResponseModel(MissingEvidence):
@@ -68,6 +71,8 @@ class ResponseModel(ABC):
 
     def __init__(self, grid: Grid, channels: tuple[str, ...]) -> None:
         self.grid, self.channels, self._checks = grid, channels, Memo()
+        self.memo = Memo()
+        """Its parts, and what has been worked out from it."""
 
     # What a library's model gives.
 
@@ -97,7 +102,9 @@ class ResponseModel(ABC):
 
     def linear(self, block: Block) -> Array:
         """The linear predictor. Override this to read it where the save holds it."""
-        total = np.zeros(self.grid.shape(block)) + self.other_terms(block)
+        total = np.array(
+            np.broadcast_to(self.other_terms(block), self.grid.shape(block)), order="C"
+        )
         for channel in self.channels:
             total += self.media_term(channel, block)
         return total
@@ -142,30 +149,26 @@ class ResponseModel(ABC):
                 self.to_target(self.linear(block), block), self.grid.shape(block)
             )
 
-    def contribution(self, channel: str, block: Block, plan: Array | None = None) -> Array:
-        """What the outcome would lose without the channel, with the other channels as they were."""
-        self.require_channel(channel)
-        with np.errstate(all="ignore"):
-            term, rest = self.media_term(channel, block, plan), np.zeros((1, 1, 1))
-            if not self.is_additive:
-                actual = term if plan is None else self.media_term(channel, block)
-                rest = self.linear(block) - actual
-            gain = self.to_target(rest + term, block) - self.to_target(rest, block)
-            return np.broadcast_to(gain * self.unit_value(block), self.grid.shape(block))
+    def worth(self, block: Block) -> Array:
+        """What a unit of `gains` is worth in the units of contributions, as (geo, period)."""
+        value = self.unit_value(block)
+        if self.is_additive:
+            zero, one = (self.to_target(np.full((1, 1, 1), x), block) for x in (0.0, 1.0))
+            value = (one - zero) * value
+        return np.asarray(np.broadcast_to(value, (1, *self.grid.shape(block)[1:]))[0])
 
-    def totals(self, channel: str, block: Block, terms: Iterable[Array]) -> Array:
-        """The channel's total contribution with each of `terms` as its own: (term, draw)."""
-        self.require_channel(channel)
-        shape = self.grid.shape(block)
-        with np.errstate(all="ignore"):
-            value = self.unit_value(block)
-            if self.is_additive:
-                zero, one = (self.to_target(np.full((1, 1, 1), x), block) for x in (0.0, 1.0))
-                worth = np.broadcast_to((one - zero) * value, (1, *shape[1:])).ravel()
-                return np.array(
-                    [np.broadcast_to(t, shape).reshape(shape[0], -1) @ worth for t in terms]
-                )
-            rest = self.linear(block) - self.media_term(channel, block)
+    def gains(
+        self, channels: Iterable[str], block: Block, terms: Terms
+    ) -> Iterator[Iterable[Array]]:
+        """For each channel, what the outcome would lose without it, with each of its `terms`.
+
+        The other channels stay as they were. The caller has required these.
+        """
+        if self.is_additive:
+            yield from (terms(channel, block) for channel in channels)
+            return
+        linear = self.linear(block)
+        for channel in channels:
+            rest = linear - self.media_term(channel, block)
             without = self.to_target(rest, block)
-            gains = ((self.to_target(rest + term, block) - without) * value for term in terms)
-            return np.array([gain.sum(axis=(1, 2)) for gain in gains])
+            yield [self.to_target(rest + term, block) - without for term in terms(channel, block)]

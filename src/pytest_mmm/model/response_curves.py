@@ -80,7 +80,7 @@ def _curve(trace: Trace, channel: str, reach: float) -> ResponseCurve:
     step = model.grid.step_for(VALUES_IN_A_PASS, LEAST_DRAWS)
 
     def evaluate(factors: Array) -> Array:
-        terms = partial(model.media_terms_at, channel, factors=factors.tolist())
+        terms = partial(model.media_terms_at, factors=factors.tolist())
         totals = rebuilt.totals(model, channel, terms, step).reshape(len(factors), -1)
         if not np.isfinite(totals).all():
             cause = f"The response of {channel} to other spend is NaN or infinite in some draws."

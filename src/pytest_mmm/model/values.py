@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,17 +14,38 @@ from numpy.typing import NDArray
 DECLARE = "in [tool.mmm.model]"
 
 
+class ByGeo(Mapping[str, NDArray[Any]]):
+    """Draws that are read when asked for, since all geos' together can outgrow memory."""
+
+    def __init__(self, geos: Iterable[str], read: Callable[[str], NDArray[Any]]) -> None:
+        self._geos, self._read = dict.fromkeys(geos), read
+
+    def __getitem__(self, geo: str) -> NDArray[Any]:
+        if geo not in self._geos:
+            raise KeyError(geo)
+        return self._read(geo)
+
+    def __contains__(self, geo: object) -> bool:
+        return geo in self._geos
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._geos)
+
+    def __len__(self) -> int:
+        return len(self._geos)
+
+
 @dataclass(frozen=True)
 class Effect:
     """One channel's effect as (chain, draw), and each geo's, of which it is the mean."""
 
     name: str
     draws: NDArray[Any]
-    geos: dict[str, NDArray[Any]] = field(default_factory=dict)
+    geos: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
     def without(self, geos: Collection[str]) -> Effect:
         """The effect with these geos left out."""
-        kept = {geo: draws for geo, draws in self.geos.items() if geo not in geos}
+        kept = ByGeo((geo for geo in self.geos if geo not in geos), self.geos.__getitem__)
         if len(kept) in (0, len(self.geos)):
             return self
         with np.errstate(all="ignore"):
@@ -49,6 +70,21 @@ class Piece:
     channel: str
     periods: pd.Index[Any]
     draws: NDArray[Any]
+
+    def summed(self) -> Summed:
+        totals = np.einsum("cdt->cd", self.draws)
+        means = np.einsum("cdt->t", self.draws) / totals.size
+        return Summed(self.channel, self.periods, totals, means)
+
+
+@dataclass(frozen=True)
+class Summed:
+    """A contribution that was added up as it was made: by (chain, draw), and each period's mean."""
+
+    channel: str
+    periods: pd.Index[Any]
+    totals: NDArray[Any]
+    means: NDArray[Any]
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,11 @@ import pandas as pd
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.model import rebuilt
 from pytest_mmm.model.contributions import contributions
+from pytest_mmm.model.grid import Block
 from pytest_mmm.model.labels import is_dated
 from pytest_mmm.model.response import NoResponseModel, ResponseModel
 from pytest_mmm.model.trace import Trace
+from pytest_mmm.model.values import Piece
 from pytest_mmm.numerics import Array
 
 Window = tuple[datetime.date | None, datetime.date | None]
@@ -44,7 +46,11 @@ def model_of(trace: Trace, channel: str) -> ResponseModel:
 def _from_the_model(trace: Trace, channel: str, window: Window) -> Array:
     model = model_of(trace, channel)
     plan = model.plan_without(channel, within(model.media_periods, window))
-    whole, without = (rebuilt.by_period(model, channel, p).sum(axis=2) for p in (None, plan))
+
+    def terms(channel: str, block: Block) -> list[Array]:
+        return [model.media_term(channel, block, each) for each in (None, plan)]
+
+    whole, without = rebuilt.totals(model, channel, terms)
     return np.asarray(whole - without)
 
 
@@ -84,9 +90,12 @@ def _from_the_store(
     )
     if affected is None:
         return None
-    pieces = (piece for piece in trace.layout.media.contributions() if piece.channel == channel)
-    periods = means.index[affected]
-    return np.asarray(sum(p.draws[:, :, p.periods.isin(periods)].sum(axis=2) for p in pieces))
+    periods, total = means.index[affected], np.zeros(())
+    for piece in (each for each in trace.layout.media.contributions() if each.channel == channel):
+        if not isinstance(piece, Piece):
+            return None
+        total = total + piece.draws[:, :, piece.periods.isin(periods)].sum(axis=2)
+    return total
 
 
 def brought(trace: Trace, channel: str, spend: pd.Series[float], window: Window) -> Array:

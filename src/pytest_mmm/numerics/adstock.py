@@ -9,9 +9,13 @@ import numpy as np
 
 from pytest_mmm.numerics import Array
 
+# BLAS starts threads of its own for more multiplications than this, and they would fight ours.
+_SMALL_PRODUCT = 2**18
+
 
 def geometric(alpha: Array, lags: int) -> Array:
-    return np.asarray(alpha[..., None] ** np.arange(lags))
+    # With the lags outermost in memory, NumPy runs along the many draws and not the few lags.
+    return np.asarray(np.power(alpha[..., None], np.arange(float(lags)), order="F"))
 
 
 def binomial(alpha: Array, lags: int, reach: int) -> Array:
@@ -50,10 +54,21 @@ def carry_over(media: Array, weights: Array, ahead: int = 0) -> Array:
     There are no media outside the times given. The first weight applies `ahead` periods early.
     """
     lags, times = weights.shape[-1], media.shape[-1]
-    padded = np.pad(media, [(0, 0), (0, 0), (lags - 1 - ahead, ahead)])
+    padded = np.zeros((*media.shape[:-1], times + lags - 1))
+    padded[..., lags - 1 - ahead :][..., :times] = media
     lagged = np.lib.stride_tricks.sliding_window_view(padded, times, axis=-1)[:, :, ::-1]
     if len(media) > 1:
         return np.asarray(np.einsum("...l,...lt->...t", weights, lagged))
-    # The same media in every draw make this one matrix product for each geo.
-    by_geo = weights.transpose(1, 0, 2) @ np.ascontiguousarray(lagged[0])
-    return np.asarray(by_geo.transpose(1, 0, 2))
+    # The same media in every draw make this a matrix product.
+    return weighted_sum(weights, lagged[0])
+
+
+def weighted_sum(weights: Array, series: Array) -> Array:
+    """(draw, geo, time) from (draw, geo, k) weights of (geo, k, time). A geo axis may be of 1."""
+    by_geo, series = np.ascontiguousarray(weights.transpose(1, 0, 2)), np.ascontiguousarray(series)
+    total = np.empty((len(weights), max(len(by_geo), len(series)), series.shape[-1]))
+    step = max(1, _SMALL_PRODUCT // series[0].size)
+    for start in range(0, len(total), step):
+        part = slice(start, start + step)
+        np.matmul(by_geo[:, part], series, out=total[part].transpose(1, 0, 2))
+    return total

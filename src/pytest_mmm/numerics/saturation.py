@@ -11,12 +11,14 @@ def hill(x: Array, half: Array, slope: Array) -> Array:
     """From 0 to 1, and one half at `half`."""
     if np.any(slope != 1):
         x, half = x**slope, half**slope
-    return np.asarray(x / (x + half))
+    whole = np.asarray(x + half)
+    return np.asarray(np.divide(x, whole, out=whole))
 
 
 def logistic(x: Array, rate: Array) -> Array:
     """From 0 to 1."""
-    return np.asarray(np.tanh(rate * x / 2))
+    scaled = np.asarray(rate / 2 * x)
+    return np.asarray(np.tanh(scaled, out=scaled))
 
 
 def logistic_by_half(x: Array, half: Array) -> Array:

@@ -13,13 +13,13 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.libraries.meridian import rounding
-from pytest_mmm.libraries.meridian.names import COVARIATES, carrier_in
+from pytest_mmm.libraries.meridian.names import COVARIATES, KINDS, carrier_in
 from pytest_mmm.libraries.meridian.panel import Panel
 from pytest_mmm.libraries.meridian.terms import Channel, Covariates, Parameter
+from pytest_mmm.model import rebuilt
 from pytest_mmm.model.curves import Curves, Parameters
 from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.model.labels import labels_of
-from pytest_mmm.model.memo import Memo
 from pytest_mmm.model.response import MARGINAL_STEP, ResponseModel, require_match
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.noise import Noise
@@ -42,7 +42,7 @@ class MeridianResponse(ResponseModel):
         self._suffix = {name: suffix for suffix, names in kinds.items() for name in names}
         grid = Grid(panel.target, "time", posterior.sizes["chain"], posterior.sizes["draw"])
         super().__init__(grid, tuple(self._suffix))
-        self._posterior, self._panel, self._kinds, self._parts = posterior, panel, kinds, Memo()
+        self._posterior, self._panel, self._kinds = posterior, panel, kinds
         self._kpi = np.asarray(panel.modelled["kpi"].values, float)
         with np.errstate(all="ignore"):
             per_head = self._kpi / panel.population
@@ -55,13 +55,13 @@ class MeridianResponse(ResponseModel):
 
     def _channel(self, name: str) -> Channel:
         build = partial(Channel, self._posterior, self._panel, self._suffix[name], name)
-        return self._parts.get(("channel", name), build)
+        return self.memo.get(("channel", name), build)
 
     def _parameter(self, name: str) -> Parameter:
-        return self._parts.get(name, partial(Parameter, self._posterior, name))
+        return self.memo.get(name, partial(Parameter, self._posterior, name))
 
     def _covariates(self, suffix: str) -> Covariates | None:
-        return self._parts.get(suffix, partial(Covariates.of, self._posterior, self._panel, suffix))
+        return self.memo.get(suffix, partial(Covariates.of, self._posterior, self._panel, suffix))
 
     def _standardised(self, covariates: Covariates, at_baseline: bool) -> Array:
         def compute() -> Array:
@@ -70,7 +70,7 @@ class MeridianResponse(ResponseModel):
             levels = covariates.levels(self._panel.baselines(covariates.names))
             return covariates.standardised(levels)
 
-        return self._parts.get((*covariates.names, at_baseline), compute)
+        return self.memo.get((*covariates.names, at_baseline), compute)
 
     def plan_without(self, channel: str, dropped: Array) -> Array:
         """Spend from before the first KPI counts as the first period's, and so goes with it."""
@@ -123,24 +123,22 @@ class MeridianResponse(ResponseModel):
 
         def parameters(*stems: str) -> Parameters:
             names = [f"{stem}_{own.suffix}" for stem in stems]
-            labels = {dim: self._posterior[dim].values[at] for dim, at in own.position.items()}
-            return Parameters.named(names, self._posterior, prior, self.grid, labels)
+            return Parameters.named(
+                names, self._posterior, prior, self.grid, KINDS[own.suffix], channel
+            )
 
         return own.curves(parameters)
 
     def baseline(self, block: Block) -> Array:
         """The outcome without media, and with non-media treatments at their baseline values."""
         with np.errstate(all="ignore"):
-            self._parts.get("checked", self._check_other_terms)
+            self.memo.get("checked", self._check_other_terms)
             target = self.to_target(self.other_terms(block, treated=False), block)
             return np.asarray(target * self.unit_value(block))
 
     def total_baseline(self) -> Array:
         """As (chain, draw)."""
-        total = np.zeros((self.grid.chains, self.grid.draws))
-        for block in self.grid.blocks():
-            total[block.chain, block.draws] += self.baseline(block).sum(axis=(1, 2))
-        return total
+        return rebuilt.total(self.grid, self.baseline, "outcome without media")
 
     # Meridian derives each coefficient from the parameter that carries its prior. The checks
     # work that parameter out again from the coefficient.
@@ -160,9 +158,9 @@ class MeridianResponse(ResponseModel):
 
         def compare(term: Callable[[Block], Array]) -> None:
             parts = np.concatenate([term(block) * worth for block in probes])
-            rebuilt, gross = parts.sum(axis=(1, 2)), abs(parts).sum(axis=(1, 2))
-            is_noise = abs(rebuilt - stored) <= _SINGLE_PRECISION * gross
-            require_match(name, np.where(is_noise, stored, rebuilt), stored)
+            found, gross = parts.sum(axis=(1, 2)), abs(parts).sum(axis=(1, 2))
+            is_noise = abs(found - stored) <= _SINGLE_PRECISION * gross
+            require_match(name, np.where(is_noise, stored, found), stored)
 
         for term in terms[1:]:
             with suppress(EvidenceError):
@@ -238,4 +236,4 @@ class MeridianResponse(ResponseModel):
     def check_linear(self) -> None:
         for channel in self.channels:
             self.require_channel(channel)
-        self._parts.get("checked", self._check_other_terms)
+        self.memo.get("checked", self._check_other_terms)

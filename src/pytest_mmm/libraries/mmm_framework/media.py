@@ -13,10 +13,11 @@ from pytest_mmm.libraries.mmm_framework import spend
 from pytest_mmm.libraries.mmm_framework.facts import CONTRIBUTION, ROWS
 from pytest_mmm.libraries.mmm_framework.reader import RAW_MEDIA
 from pytest_mmm.model import rebuilt
+from pytest_mmm.model.grid import Block
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.stored import StoredContribution
-from pytest_mmm.model.values import Comparable, Inputs, Piece
+from pytest_mmm.model.values import Comparable, Inputs, Piece, Summed
 from pytest_mmm.numerics import Array
 
 if TYPE_CHECKING:
@@ -52,13 +53,14 @@ class MediaByRow(Media):
         paid = [name for name in self.layout.channels if name not in self.unpaid_channels()]
         return pd.DataFrame({channel: spend.by_period(self.layout, channel) for channel in paid})
 
-    def find_contributions(self) -> Iterable[Piece]:
+    def find_contributions(self) -> Iterable[Piece | Summed]:
         layout = self.layout
         if CONTRIBUTION not in self.posterior:
             raise self.no_contributions()
         stored = self.posterior[CONTRIBUTION]
         if layout.facts.multiplicative:
-            periods, pieces = layout.periods(stored, ROWS), rebuilt.contributions(layout.response)
+            periods = layout.periods(stored, ROWS)
+            pieces = rebuilt.contributions(layout.response, rebuilt.as_fitted)
             return (replace(piece, periods=periods) for piece in pieces)
         scale = None if layout.facts.extended else layout.observations.scaling().scale
         return StoredContribution(stored, layout.channels, layout.periods, scale)
@@ -68,11 +70,13 @@ class MediaByRow(Media):
         if not self.layout.facts.multiplicative or self.layout.declared.contribution:
             return None
         model = self.layout.response
-        total = np.zeros((model.grid.chains, model.grid.draws))
-        for block in model.grid.blocks():
-            gain = model.expected(block) - model.to_target(model.other_terms(block), block)
-            total[block.chain, block.draws] += gain.sum(axis=(1, 2))
-        return total
+
+        def gain(block: Block) -> Array:
+            return np.asarray(
+                model.expected(block) - model.to_target(model.other_terms(block), block)
+            )
+
+        return rebuilt.total(model.grid, gain, "all media")
 
     def comparable_effects(self, at_spend: dict[str, list[float]]) -> Comparable:
         facts = self.layout.facts

@@ -13,7 +13,6 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.libraries.mmm_framework.curves import ChannelCurve
 from pytest_mmm.libraries.mmm_framework.facts import CONTRIBUTION, ROWS
 from pytest_mmm.model.grid import Block
-from pytest_mmm.model.memo import Memo
 from pytest_mmm.model.response import require_match
 from pytest_mmm.model.stored_response import StoredResponse
 from pytest_mmm.model.values import DECLARE, Scaling
@@ -89,9 +88,8 @@ class Core(StoredResponse):
             terms[IN_TARGET_UNITS] = terms[IN_TARGET_UNITS] / scaling.scale
         super().__init__(layout, list(terms.values()), _stored(layout, "sigma"), scaling)
         self._layout, self.channels = layout, tuple(layout.find_channels())
-        media = _stored(layout, CONTRIBUTION)
-        self._curves = Memo()
-        self._media = {c: self.grid.cube(media.sel(channel=c, drop=True)) for c in self.channels}
+        media = self.grid.cubes(_stored(layout, CONTRIBUTION), "channel")
+        self._media = {channel: media.of(channel) for channel in self.channels}
 
     @property
     def media_periods(self) -> pd.Index[Any]:
@@ -103,7 +101,7 @@ class Core(StoredResponse):
         return self._curve(channel).term(block, plan)
 
     def _curve(self, channel: str) -> ChannelCurve:
-        return self._curves.get(channel, lambda: checked_curve(self._layout, channel))
+        return self.memo.get(("curve", channel), lambda: checked_curve(self._layout, channel))
 
     def noise(self, block: Block) -> Noise:
         nu = _stated_nu(self._layout)

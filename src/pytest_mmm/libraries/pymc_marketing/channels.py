@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -18,9 +18,12 @@ from pytest_mmm.libraries.pymc_marketing.transformations import (
     Saturation,
     Transformation,
 )
+from pytest_mmm.model.derived import derived
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.labels import names_of
-from pytest_mmm.model.memo import Memo
+from pytest_mmm.numerics import Array
+
+RESPONSE = "response at mean spend"
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,6 @@ class ChannelSet:
     read_scale: Callable[[], xr.DataArray] = lambda: xr.DataArray(1.0)
     stored_sum: str | None = None
     """The variable in which an added effect keeps the sum of its channels' terms."""
-    _loaded: Memo = field(default_factory=Memo, repr=False)
 
     @property
     def channels(self) -> list[str]:
@@ -76,7 +78,7 @@ class ChannelSet:
         for name, variable in of.variables.items():
             spec = stated[variable]
             if variable in group:
-                found[name] = self._draws(group, variable)
+                found[name] = self.labelled(group[variable])
             elif variable not in self.posterior and spec is not None and priors.is_constant(spec):
                 found[name] = self.labelled(self._fixed(variable, spec))
             else:
@@ -89,13 +91,6 @@ class ChannelSet:
         if (found := self.arguments(of, self.posterior)) is None:
             raise lacking([name for name in of.priors if name not in self.posterior])
         return found
-
-    def _draws(self, group: xr.Dataset, variable: str) -> xr.DataArray:
-        def load() -> xr.DataArray:
-            return self.labelled(group[variable]).astype(float, copy=False)
-
-        # The posterior's are held once, and every channel takes its part of them.
-        return self._loaded.get(variable, load) if group is self.posterior else load()
 
     def _fixed(self, variable: str, spec: Any) -> xr.DataArray:
         try:
@@ -117,18 +112,23 @@ class ChannelSet:
     def effect_priors(self) -> dict[str, Any]:
         return {name: spec for part in self.in_the_effect for name, spec in part.priors.items()}
 
-    def steady_response(self, group: xr.Dataset, media: xr.DataArray) -> xr.DataArray | None:
-        """What `media` in every period bring in each, for each draw, on the model's scale."""
-        if (arguments := self.arguments(self.saturation, group)) is None:
+    def steady_response(
+        self, group: xr.Dataset, media: xr.DataArray, unit: xr.DataArray | float = 1.0
+    ) -> xr.DataArray | None:
+        """What `media` in every period bring in each, by draw: the model's term times `unit`."""
+        shape = self.arguments(self.saturation, group)
+        decay = {} if self.adstock.keeps_the_total else self.arguments(self.adstock, group)
+        if shape is None or decay is None:
             return None
-        gain = xr.DataArray(1.0)
-        with np.errstate(all="ignore"):
-            if not self.adstock.keeps_the_total:
-                if (decay := self.arguments(self.adstock, group)) is None:
-                    return None
-                gain = self.adstock.gain(decay)
-            if self.adstock_first:
-                response = self.saturation.at(self.scaled(media) * gain, arguments)
-            else:
-                response = self.saturation.at(self.scaled(media), arguments) * gain
-        return response if is_sampled(response) else None
+        curve = self.saturation.known_curve().function
+        weights = self.adstock.weights if decay else None
+
+        def response(level: Array, worth: Array, *values: Array) -> Array:
+            own = values[: len(shape)]
+            gain = weights(*values[len(shape) :]).sum(axis=-1) if weights else 1.0
+            found = curve(level * gain, *own) if self.adstock_first else curve(level, *own) * gain
+            return np.asarray(found * worth)
+
+        parameters = (*shape.values(), *decay.values())
+        found = derived(RESPONSE, response, self.scaled(media), xr.DataArray(unit), *parameters)
+        return found if is_sampled(found) else None

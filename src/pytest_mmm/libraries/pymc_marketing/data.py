@@ -195,14 +195,12 @@ class TrainingData:
         arrays = [("channel", array) for array in media]
         arrays += [("control", self.controls)] if self._columns["control"] else []
         grid = self.media.isel(channel=0, drop=True).transpose(..., "date")
-        columns = {
-            str(name): array.sel({kind: name})
-            .broadcast_like(grid)
-            .transpose(*grid.dims)
-            .values.ravel()
-            for kind, array in arrays
-            for name in array[kind].values
-        }
+        columns: dict[str, Any] = {}
+        for kind, array in arrays:
+            values = array.broadcast_like(grid).transpose(kind, *grid.dims).values
+            columns |= zip(
+                map(str, array[kind].values), values.reshape(len(values), -1), strict=True
+            )
         geos, dates = np.divmod(np.arange(grid.size), grid.sizes["date"])
         places = itertools.product(*(names_of(grid, dim) for dim in grid.dims[:-1]))
         names = np.array(["/".join(place) for place in places])[geos] if grid.ndim > 1 else None

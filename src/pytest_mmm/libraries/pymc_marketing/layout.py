@@ -14,9 +14,9 @@ from pytest_mmm.io.base import Fit
 from pytest_mmm.libraries.pymc_marketing import description, folds, lift, priors, terms
 from pytest_mmm.libraries.pymc_marketing.added import AddedEffects, find_added
 from pytest_mmm.libraries.pymc_marketing.advice import advice_for
-from pytest_mmm.libraries.pymc_marketing.channels import ChannelSet
+from pytest_mmm.libraries.pymc_marketing.channels import RESPONSE, ChannelSet
 from pytest_mmm.libraries.pymc_marketing.data import TrainingData
-from pytest_mmm.libraries.pymc_marketing.media import RESPONSE, ScaledMedia
+from pytest_mmm.libraries.pymc_marketing.media import ScaledMedia
 from pytest_mmm.libraries.pymc_marketing.names import CONTRIBUTION, first_of
 from pytest_mmm.libraries.pymc_marketing.response import Response
 from pytest_mmm.libraries.pymc_marketing.settings import Settings
@@ -183,7 +183,8 @@ class PyMCMarketing(Layout):
 
     @cached_property
     def _shapes(self) -> Shapes:
-        return Shapes(self)
+        assert isinstance(self.response, Response)
+        return Shapes(self, self.response)
 
     def find_curves(self, channel: str) -> Curves:
         return self._shapes.of(channel)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,21 +13,19 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_dims
-from pytest_mmm.libraries.pymc_marketing.channels import ChannelSet
+from pytest_mmm.libraries.pymc_marketing.channels import RESPONSE, ChannelSet
 from pytest_mmm.libraries.pymc_marketing.data import by_date
 from pytest_mmm.libraries.pymc_marketing.names import CONTRIBUTION, first_of
 from pytest_mmm.libraries.pymc_marketing.response import TOTAL_MEDIA, Response
 from pytest_mmm.model import effects, rebuilt
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.stored import StoredContribution
-from pytest_mmm.model.values import Comparable, Effect, Inputs, Piece
+from pytest_mmm.model.values import Comparable, Effect, Inputs, Piece, Summed
 from pytest_mmm.numerics import Array
 from pytest_mmm.text import listing
 
 if TYPE_CHECKING:
     from pytest_mmm.libraries.pymc_marketing.layout import PyMCMarketing
-
-RESPONSE = "response at mean spend"
 
 
 def _points(among: ChannelSet, at_spend: dict[str, list[float]]) -> xr.DataArray:
@@ -43,21 +42,24 @@ def _points(among: ChannelSet, at_spend: dict[str, list[float]]) -> xr.DataArray
 class _WithAddedMedia:
     """The save holds only the sum of an added effect's channels, so each one is rebuilt."""
 
-    def __init__(self, stored: Iterable[Piece], layout: PyMCMarketing) -> None:
+    def __init__(self, stored: Iterable[Piece | Summed], layout: PyMCMarketing) -> None:
         self._stored, self._layout = stored, layout
 
-    def __iter__(self) -> Iterator[Piece]:
+    def __iter__(self) -> Iterator[Piece | Summed]:
         yield from self._stored
-        for channel in (c for among in self._layout.added.channel_sets for c in among.channels):
-            with suppress(EvidenceError):
-                model = self._layout.response
-                yield Piece(channel, model.grid.periods, rebuilt.by_period(model, channel))
+        added = [c for among in self._layout.added.channel_sets for c in among.channels]
+        with suppress(EvidenceError):
+            yield from rebuilt.known(rebuilt.beside_margins(self._layout.response, added), added)
 
 
 class ScaledMedia(Media):
     layout: PyMCMarketing
 
     def inputs(self) -> Inputs:
+        return self._inputs
+
+    @cached_property
+    def _inputs(self) -> Inputs:
         return self.layout.data.inputs([among.media for among in self.layout.channel_sets])
 
     def ran_by_geo(self, channel: str) -> dict[str, bool]:
@@ -78,7 +80,7 @@ class ScaledMedia(Media):
             tables.append(by_date(among.media))
         return pd.concat(tables, axis=1)
 
-    def find_contributions(self) -> Iterable[Piece]:
+    def find_contributions(self) -> Iterable[Piece | Summed]:
         self.layout.data.require_real_target()
         layout, variable = self.layout, first_of(self.posterior, CONTRIBUTION)
         is_log = layout.settings.is_multiplicative
@@ -105,12 +107,7 @@ class ScaledMedia(Media):
         model = layout.response
         assert isinstance(model, Response)
         model.require_linear()
-        total = np.zeros((model.grid.chains, model.grid.draws))
-        with np.errstate(all="ignore"):
-            for block in model.grid.blocks():
-                lost = model.lost_without(model.channels, block)
-                total[block.chain, block.draws] += lost.sum(axis=(1, 2))
-        return total
+        return rebuilt.total(model.grid, partial(model.lost_without, model.channels), "all media")
 
     def comparable_effects(self, at_spend: dict[str, list[float]]) -> Comparable:
         layout = self.layout
@@ -119,13 +116,13 @@ class ScaledMedia(Media):
         layout.data.require_real_target()
         linear = not layout.settings.is_multiplicative
         name = RESPONSE if linear else f"log {RESPONSE}"
+        unit = layout.observations.scaling().scale if linear else 1.0
         found: dict[str, Effect] = {}
         spend: dict[str, list[float]] = {}
         for among in layout.channel_sets:
             points = _points(among, at_spend)
-            if (response := among.steady_response(self.posterior, points)) is None:
+            if (response := among.steady_response(self.posterior, points, unit)) is None:
                 return super().comparable_effects(at_spend)
-            response = response * layout.observations.scaling().scale if linear else response
             found |= effects.from_vector(response, among.channels, name)
             spend |= {str(row["channel"].item()): row.values.ravel().tolist() for row in points}
         return Comparable(found, linear, spend)

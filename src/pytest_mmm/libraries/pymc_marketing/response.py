@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +17,8 @@ from pytest_mmm.libraries.pymc_marketing.channels import ChannelSet
 from pytest_mmm.libraries.pymc_marketing.likelihood import Likelihood
 from pytest_mmm.libraries.pymc_marketing.names import CONTRIBUTION, MULTIPLIER, first_of
 from pytest_mmm.libraries.pymc_marketing.transformations import Transformation
-from pytest_mmm.model.grid import Block, Cube, Grid
+from pytest_mmm.model.cubes import Cube, Cubes
+from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.model.memo import Memo
 from pytest_mmm.model.response import ResponseModel, require_match
 from pytest_mmm.numerics import Array, adstock
@@ -32,32 +32,47 @@ LEGACY_TOTAL_MEDIA = ("total_contribution", "total_contributions")
 TOTAL_RESPONSE = "total_response_original_scale"
 
 
+class LaidOut:
+    """A set of channels' arrays over the grid, each read once for all of its channels."""
+
+    def __init__(self, grid: Grid, among: ChannelSet) -> None:
+        self._grid, self.among, self._fitted = grid, among, Memo()
+
+    def fitted(self, part: Transformation) -> list[Cubes]:
+        def read() -> list[Cubes]:
+            arrays = self.among.fitted_arguments(part).values()
+            return [self._grid.cubes(array, "channel") for array in arrays]
+
+        return self._fitted.get(part, read)
+
+    @cached_property
+    def media(self) -> Cubes:
+        return self._grid.cubes(self.among.media, "channel")
+
+    @cached_property
+    def scaled_media(self) -> Cubes:
+        return self._grid.cubes(self.among.scaled_media, "channel")
+
+
 class _Channel:
     """One channel's way from media to its term."""
 
-    def __init__(
-        self, grid: Grid, among: ChannelSet, name: str, multiplier: xr.DataArray | None
-    ) -> None:
-        def cube(array: xr.DataArray) -> Cube:
-            return grid.cube(terms.pick(array, "channel", name))
-
-        def cubes(part: Transformation) -> list[Cube]:
-            found = among.fitted_arguments(part)
-            if part is among.adstock and any("date" in array.dims for array in found.values()):
-                cause = "The adstock's parameters vary by date, which pytest-mmm can't work out."
-                raise EvidenceError(cause, "Work this out with PyMC-Marketing itself.")
-            return [cube(array) for array in found.values()]
-
-        self._among, self._curve = among, among.saturation.known_curve().function
-        self._shape, self._decay = cubes(among.saturation), cubes(among.adstock)
-        self._ahead = among.adstock.ahead
-        self._media = cube(among.scaled_media)
-        self._multiplier = None if multiplier is None else cube(multiplier)
+    def __init__(self, laid_out: LaidOut, name: str, multiplier: Cubes | None) -> None:
+        among = self._among = laid_out.among
+        self._curve = among.saturation.known_curve().function
+        self._shape = [cubes.of(name) for cubes in laid_out.fitted(among.saturation)]
+        if any(cubes.varies_over_time for cubes in laid_out.fitted(among.adstock)):
+            cause = "The adstock's parameters vary by date, which pytest-mmm can't work out."
+            raise EvidenceError(cause, "Work this out with PyMC-Marketing itself.")
+        self._decay = [cubes.of(name) for cubes in laid_out.fitted(among.adstock)]
+        self._weights, self._ahead = among.adstock.weights, among.adstock.ahead
+        self._media = laid_out.scaled_media.of(name)
+        self._multiplier = None if multiplier is None else multiplier.of(name)
 
     def _carried(self, media: Array, block: Block) -> Array:
         if not self._decay:
             return media
-        weights = self._among.adstock.weights(*(cube[block][..., 0] for cube in self._decay))
+        weights = self._weights(*(cube[block][..., 0] for cube in self._decay))
         return adstock.carry_over(media, weights, self._ahead)
 
     def terms(self, block: Block, plan: Array | None, factors: Iterable[float]) -> Iterator[Array]:
@@ -76,30 +91,36 @@ class Response(ResponseModel):
         posterior = layout.posterior
         chains, draws = (posterior.sizes[dim] for dim in SAMPLE_DIMS)
         grid = Grid(layout.data.observed, "date", chains, draws)
-        self._sets = {name: among for among in layout.channel_sets for name in among.channels}
-        super().__init__(grid, tuple(self._sets))
-        self._layout, self._posterior, self._parts = layout, posterior, Memo()
+        sets = [LaidOut(grid, among) for among in layout.channel_sets]
+        self.sets = {name: each for each in sets for name in each.among.channels}
+        super().__init__(grid, tuple(self.sets))
+        self._layout, self._posterior = layout, posterior
         self.is_additive = not layout.settings.is_multiplicative
         self._scale = grid.cube(layout.data.scale("target_scale"))
         self._mu = grid.cube(posterior["mu"]) if "mu" in posterior else None
 
+    def _by_channel(self, array: xr.DataArray) -> Cubes:
+        return self.memo.get(("cubes", array.name), lambda: self.grid.cubes(array, "channel"))
+
     def _channel(self, name: str) -> _Channel:
         def build() -> _Channel:
-            among, multiplier = self._sets[name], None
-            if among is self._layout.own and self._layout.settings.get("time_varying_media", False):
-                multiplier = terms.required(self._posterior, *MULTIPLIER)
-            return _Channel(self.grid, among, name, multiplier)
+            own, multiplier = self.sets[name], None
+            if own.among is self._layout.own and self._layout.settings.get(
+                "time_varying_media", False
+            ):
+                multiplier = self._by_channel(terms.required(self._posterior, *MULTIPLIER))
+            return _Channel(own, name, multiplier)
 
-        return self._parts.get(("rebuilt", name), build)
+        return self.memo.get(("rebuilt", name), build)
+
+    @cached_property
+    def _contribution(self) -> xr.DataArray | None:
+        return first_of(self._posterior, CONTRIBUTION)
 
     def _stored(self, name: str) -> Cube | None:
-        def find() -> Cube | None:
-            stored = first_of(self._posterior, CONTRIBUTION)
-            if stored is None or self._sets[name] is not self._layout.own:
-                return None
-            return self.grid.cube(terms.pick(stored, "channel", name))
-
-        return self._parts.get(("stored", name), find)
+        if self._contribution is None or self.sets[name].among is not self._layout.own:
+            return None
+        return self._by_channel(self._contribution).of(name)
 
     def media_term(self, channel: str, block: Block, plan: Array | None = None) -> Array:
         try:
@@ -123,12 +144,10 @@ class Response(ResponseModel):
         return total
 
     def _rebuilt_others(self, block: Block) -> Array:
-        def build() -> list[list[Cube]]:
-            return [list(map(self.grid.cube, term)) for term in terms.other_terms(self._layout)]
-
+        build = partial(terms.other_terms, self._layout, self.grid)
         total = np.zeros(self.grid.shape(block))
-        for factors in self._parts.get("other terms", build):
-            total += math.prod(factor[block] for factor in factors)
+        for factors in self.memo.get("other terms", build):
+            total += reduce(np.multiply, (factor[block] for factor in factors))
         return total
 
     def other_terms(self, block: Block) -> Array:
@@ -191,14 +210,14 @@ class Response(ResponseModel):
             self.require_linear()
 
     def check_channel(self, channel: str) -> None:
-        if channel not in self._sets:
+        if channel not in self.sets:
             raise EvidenceError(f"The model has no channel {channel!r}.", "Check its name.")
         if (stored := self._stored(channel)) is not None:
             self._compare(CONTRIBUTION[0], stored, lambda block: self.media_term(channel, block))
             return
         self._channel(channel)
-        among = self._sets[channel]
-        self._parts.get(("sum", among.stored_sum), lambda: self._check_sum(among))
+        among = self.sets[channel].among
+        self.memo.get(("sum", among.stored_sum), lambda: self._check_sum(among))
 
     def check_linear(self) -> None:
         def rebuilt(block: Block) -> Array:

@@ -1,8 +1,7 @@
-"""The linear predictor's terms other than media, each as the labelled factors of a product."""
+"""The linear predictor's terms other than media, each as the factors of a product."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,13 +10,16 @@ import xarray as xr
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.libraries.pymc_marketing.names import first_of
 from pytest_mmm.libraries.pymc_marketing.settings import lacking, not_stated
-from pytest_mmm.model.labels import names_of
+from pytest_mmm.model.cubes import Cube
+from pytest_mmm.model.grid import Grid
+from pytest_mmm.model.labels import names_of, position_of
 from pytest_mmm.text import listing
 
 if TYPE_CHECKING:
     from pytest_mmm.libraries.pymc_marketing.layout import PyMCMarketing
 
-Term = tuple[xr.DataArray, ...]
+Term = tuple[Cube, ...]
+MODE = "fourier_mode"
 DAYS_IN_YEAR = 365.25
 # How the names begin of the variables that the library makes without any added effect.
 OWN_VARIABLES = (
@@ -37,24 +39,35 @@ def pick(array: xr.DataArray, dim: str, label: str) -> xr.DataArray:
     """One label's part, or the whole of an array that all labels share."""
     if dim not in array.dims:
         return array
-    if label not in (labels := names_of(array, dim)):
-        cause = f"{array.name} has no {dim} {label!r}."
-        raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
-    return array.isel({dim: labels.index(label)}, drop=True)
+    position = position_of(label, names_of(array, dim), array.name, dim)
+    return array.isel({dim: position}, drop=True)
 
 
-def _controls(layout: PyMCMarketing) -> Iterator[Term]:
-    for name in layout.find_controls():
-        gamma = required(layout.posterior, "gamma_control")
-        yield pick(gamma, "control", name), pick(layout.data.controls, "control", name)
+def _controls(layout: PyMCMarketing, grid: Grid) -> list[Term]:
+    if not (names := layout.find_controls()):
+        return []
+    gamma = grid.cubes(required(layout.posterior, "gamma_control"), "control")
+    inputs = grid.cubes(layout.data.controls, "control")
+    return [(gamma.of(name), inputs.of(name)) for name in names]
 
 
-def _seasons(layout: PyMCMarketing) -> Iterator[Term]:
-    for order in range(1, layout.settings.get("yearly_seasonality", 0) + 1):
-        gamma = required(layout.posterior, "gamma_fourier")
-        angle = 2 * np.pi * order * layout.data.day_of_year / DAYS_IN_YEAR
-        for name, wave in (("sin", np.sin), ("cos", np.cos)):
-            yield pick(gamma, "fourier_mode", f"{name}_{order}"), angle.copy(data=wave(angle))
+def _seasons(layout: PyMCMarketing, grid: Grid) -> list[Term]:
+    if not (orders := range(1, layout.settings.get("yearly_seasonality", 0) + 1)):
+        return []
+    gamma, day = (
+        grid.cubes(required(layout.posterior, "gamma_fourier"), MODE),
+        layout.data.day_of_year,
+    )
+    waves = {
+        f"{wave.__name__}_{order}": wave(2 * np.pi * order * day.values / DAYS_IN_YEAR)
+        for order in orders
+        for wave in (np.sin, np.cos)
+    }
+    labels = {**day.coords, MODE: list(waves)}
+    inputs = grid.cubes(
+        xr.DataArray(list(waves.values()), labels, (MODE, *day.dims), day.name), MODE
+    )
+    return [(gamma.of(name), inputs.of(name)) for name in waves]
 
 
 def unlisted_variables(layout: PyMCMarketing) -> list[str]:
@@ -67,7 +80,7 @@ def unlisted_variables(layout: PyMCMarketing) -> list[str]:
     return sorted(name for name in names if name != "mu" and not name.startswith(own))
 
 
-def other_terms(layout: PyMCMarketing) -> list[Term]:
+def other_terms(layout: PyMCMarketing, grid: Grid) -> list[Term]:
     if "yearly_seasonality" not in layout.settings:
         raise not_stated("seasonality")
     if strays := unlisted_variables(layout):
@@ -77,5 +90,5 @@ def other_terms(layout: PyMCMarketing) -> list[Term]:
             "Fit it with PyMC-Marketing 0.19 or later, which lists mu_effects.",
         )
     intercept = required(layout.posterior, "intercept_contribution", "intercept")
-    added = [(required(layout.posterior, name),) for name in layout.added.others]
-    return [(intercept,), *_controls(layout), *_seasons(layout), *added]
+    added = [(grid.cube(required(layout.posterior, name)),) for name in layout.added.others]
+    return [(grid.cube(intercept),), *_controls(layout, grid), *_seasons(layout, grid), *added]

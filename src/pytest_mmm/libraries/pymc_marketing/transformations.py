@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.libraries.pymc_marketing import curves
 from pytest_mmm.libraries.pymc_marketing.settings import kind_of, not_stated
-from pytest_mmm.model.grid import BLOCK_VALUES
 from pytest_mmm.numerics import Array, adstock
 
 # Before this release, the Weibull CDF adstock had one lag more than l_max.
@@ -87,10 +86,13 @@ class Adstock(Transformation):
             raise EvidenceError(cause, "Upgrade pytest-mmm.")
         return by_mode[self.mode]
 
-    def weights(self, *arguments: Array) -> Array:
+    @property
+    def weights(self) -> Callable[..., Array]:
         """From the parameters in the order of `variables`, with the lags as a last axis."""
-        weights: Array = self.known_curve().function(self.lags, *arguments)
-        return adstock.normalised(weights) if self.keeps_the_total else weights
+        function = partial(self.known_curve().function, self.lags)
+        if not self.keeps_the_total:
+            return function
+        return lambda *arguments: adstock.normalised(function(*arguments))
 
     @property
     def continued(self) -> Callable[..., Array] | None:
@@ -99,13 +101,3 @@ class Adstock(Transformation):
             return lambda lags, lam, k: adstock.weibull_density(lam, k, lags, self.lags)
         ends = self.curve in (curves.BINOMIAL, curves.NO_ADSTOCK)
         return None if ends else self.known_curve().function
-
-    def gain(self, arguments: Mapping[str, xr.DataArray]) -> xr.DataArray:
-        """What steady media of 1 add up to."""
-        ordered = xr.broadcast(*xr.align(*(arguments[name] for name in self.variables)))
-        flat, gain = [array.values.ravel() for array in ordered], np.empty(ordered[0].size)
-        # In parts, because all the weights at once are as many times larger as there are lags.
-        for start in range(0, gain.size, BLOCK_VALUES):
-            part = slice(start, start + BLOCK_VALUES)
-            gain[part] = self.weights(*(values[part] for values in flat)).sum(axis=-1)
-        return ordered[0].copy(data=gain.reshape(ordered[0].shape))
