@@ -17,6 +17,7 @@ from pytest_mmm.model.rows import REFIT, Rows
 from pytest_mmm.numerics import Array, likelihood
 from pytest_mmm.numerics.linear_response import MAX_LEVERAGE, LeftOut
 from pytest_mmm.text import number
+from pytest_mmm.workers import Progress
 
 # H is formed for each block, so its rows are bounded: the more tightly where there are many.
 MAX_ROWS_TOGETHER, MAX_ROWS_IN_A_PART = 1500, 200
@@ -125,11 +126,14 @@ def last_periods(rows: Rows, count: int | None = None) -> Array:
     )
 
 
-def without(
-    rows: Rows, block: Array, answers: Sequence[Answer], *, in_turns: bool = True
-) -> Without:
+def each_left_out(rows: Rows, blocks: Array, pulls: Array | None = None) -> LeftOut:
+    """`blocks` are `padded`, and `pulls` are the `covariances` of what is followed."""
+    with Progress("leaving periods out", len(blocks)) as progress:
+        return rows.response.without(blocks, pulls, progress.advance)
+
+
+def without(rows: Rows, block: Array, pulls: Array, *, in_turns: bool = True) -> Without:
     """All of the block's rows together or, failing that, a panel's geos in turns."""
-    pulls = covariances(rows, answers)
     ways = [[block]] if len(block) <= MAX_ROWS_TOGETHER else []
     has_parts = len(parts := by_geos(rows, block)) > 1
     if has_parts and in_turns:
@@ -139,7 +143,7 @@ def without(
         cause = f"Those periods have {len(block):,} rows, and the limit is {MAX_ROWS_TOGETHER:,}."
         raise Untrustworthy(cause, f"Leave out fewer periods.{turns}")
     for blocks in map(padded, ways):
-        found = Without(blocks, rows.response.without(blocks, pulls))
+        found = Without(blocks, each_left_out(rows, blocks, pulls))
         if found.leverage < MAX_LEVERAGE:
             return found
     raise Untrustworthy(

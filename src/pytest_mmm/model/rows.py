@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,8 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence, Untrustworthy
-from pytest_mmm.model.grid import Block, Grid
+from pytest_mmm.model.expected import LEAST_DRAWS, everywhere, expected_of
+from pytest_mmm.model.grid import Grid
 from pytest_mmm.model.response import NoResponseModel, ResponseModel
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import DECLARE
@@ -21,12 +23,8 @@ from pytest_mmm.numerics import Array, likelihood
 from pytest_mmm.numerics.linear_response import LinearResponse
 from pytest_mmm.numerics.monte_carlo import effective_draws
 from pytest_mmm.numerics.noise import Noise
-from pytest_mmm.workers import in_parallel
 
-# The draws are thinned to about this many values in single precision, or this many draws.
-MAX_VALUES, MOST_DRAWS = 30_000_000, 8000
-# With fewer, a leverage is too uncertain to tell whether the answers can be trusted.
-LEAST_DRAWS, LEAST_EFFECTIVE_DRAWS = 200, 100
+LEAST_EFFECTIVE_DRAWS = 100
 # The noise's scale is averaged as a variance, and its degrees of freedom as their inverse.
 _POWERS = {"scale": 2, "nu": -1}
 REFIT = "Refit the model to find out."
@@ -60,12 +58,8 @@ def flat(grid: Grid, values: Array) -> Array:
     return np.broadcast_to(values, (1, len(grid.geos), len(grid.periods))).ravel()
 
 
-def _everywhere(grid: Grid) -> Block:
-    return Block(0, slice(0, 1), slice(0, len(grid.geos)))
-
-
 def _link(model: ResponseModel) -> Link:
-    block = _everywhere(model.grid)
+    block = everywhere(model.grid)
     ends = np.array(
         [flat(model.grid, model.to_target(np.full((1, 1, 1), x), block)) for x in (0, 1)]
     )
@@ -73,52 +67,36 @@ def _link(model: ResponseModel) -> Link:
     return Link(zero, one - zero, is_log=not model.is_additive)
 
 
-def _read(model: ResponseModel, step: int) -> tuple[Array, Array, Noise, Array]:
-    """Each row's mean, (row, draw) deviations and mean noise, and each draw's log of noise."""
-    model.require_linear()
-    grid, kept = model.grid, len(range(0, model.grid.draws, step))
-    shape = (len(grid.geos), len(grid.periods))
-    deviations = np.empty((*shape, grid.chains, kept), np.float32)
-    # Single precision keeps enough digits only of what is left after taking one draw away.
-    first = flat(grid, model.linear(_everywhere(grid))).reshape(shape)
-    sums = {
-        name: np.zeros(shape)
-        for name, own in vars(model.noise(_everywhere(grid))).items()
-        if own is not None
-    }
-
-    log_scales = np.zeros((grid.chains, kept))
-
-    def work(block: Block) -> tuple[Block, Noise]:
-        size, start = grid.shape(block), block.draws.start // step
-        with np.errstate(all="ignore"):
-            apart = np.broadcast_to(model.linear(block), size) - first[block.geos]
-        deviations[block.geos, :, block.chain, start : start + size[0]] = apart.transpose(1, 2, 0)
-        return block, model.noise(block)
-
-    for block, noise in in_parallel(work, grid.blocks(step=step), ahead=2):
+def _mean_noise(model: ResponseModel, step: int) -> tuple[Noise, Array]:
+    """Each row's, over every `step`th draw, and each of those draws' mean log of its scale."""
+    grid = model.grid
+    sums: defaultdict[str, Array] = defaultdict(
+        lambda: np.zeros((len(grid.geos), len(grid.periods)))
+    )
+    log_scales = np.zeros((grid.chains, math.ceil(grid.draws / step)))
+    for block in grid.blocks(step=step):
+        noise = model.noise(block)
         start, (draws, geos, _) = block.draws.start // step, grid.shape(block)
         logs = np.log(np.array(noise.scale, float, ndmin=3)).mean(axis=(1, 2))
-        log_scales[block.chain, start : start + draws] += logs * geos / shape[0]
-        for name, total in sums.items():
-            values = np.array(getattr(noise, name), float, ndmin=3) ** _POWERS.get(name, 1)
-            total[block.geos] += values.mean(axis=0) * draws
-    spread = deviations.reshape(math.prod(shape), -1)
-    shift = spread.mean(axis=1, dtype=float)
-    spread -= shift[:, None].astype(np.float32)
-    means = {n: (t.ravel() / spread.shape[1]) ** (1 / _POWERS.get(n, 1)) for n, t in sums.items()}
-    return first.ravel() + shift, spread, Noise(**means), log_scales.ravel()
+        log_scales[block.chain, start : start + draws] += logs * geos / len(grid.geos)
+        for name, part in vars(noise).items():
+            if part is not None:
+                values = np.array(part, float, ndmin=3) ** _POWERS.get(name, 1)
+                sums[name][block.geos] += values.mean(axis=0) * draws
+    means = {n: (t.ravel() / log_scales.size) ** (1 / _POWERS.get(n, 1)) for n, t in sums.items()}
+    return Noise(**means), log_scales.ravel()
 
 
 class Rows:
     """In the order of the model's grid. Those that the likelihood never saw have no weight."""
 
-    def __init__(self, trace: Trace, model: ResponseModel) -> None:
-        self.model, self.grid, self.link = model, model.grid, _link(model)
-        grid = model.grid
-        self.step = grid.step_for(min(MAX_VALUES, MOST_DRAWS * grid.cells.size), LEAST_DRAWS)
-        self.observed = np.asarray(grid.cells.values, float).ravel()
-        self.mean, spread, self.noise, self.log_scales = _read(model, self.step)
+    def __init__(self, trace: Trace) -> None:
+        expected = expected_of(trace)
+        self.model, self.grid, self.step = expected.model, expected.model.grid, expected.step
+        self.link = _link(self.model)
+        self.observed = np.asarray(self.grid.cells.values, float).ravel()
+        self.noise, self.log_scales = _mean_noise(self.model, self.step)
+        self.mean, spread = expected.hand_over()
         if not np.isfinite(self.mean).all():
             raise EvidenceError(
                 "The expected outcome is NaN or infinite in places.", "See mcmc.draws."
@@ -157,7 +135,7 @@ class Rows:
 
     def of(self, array: xr.DataArray) -> Array:
         """A value for each row, matched by label."""
-        return flat(self.grid, self.grid.cube(array)[_everywhere(self.grid)])
+        return flat(self.grid, self.grid.cube(array)[everywhere(self.grid)])
 
     def thinned(self, quantities: Iterable[Array]) -> Array:
         """(quantity, draw), from (chain, draw) values, at the draws that were kept."""
@@ -185,7 +163,7 @@ class Rows:
 def _rows(trace: Trace) -> Rows:
     try:
         with np.errstate(all="ignore"):
-            rows = Rows(trace, trace.layout.predictor)
+            rows = Rows(trace)
     except NoResponseModel:
         cause = "The trace doesn't give the model's expected outcome and noise."
         raise MissingEvidence(cause, f"Name them as expected and noise {DECLARE}.") from None

@@ -103,7 +103,7 @@ def leave_out(trace: Trace, window: Window, *, in_turns: bool) -> LeaveOut:
         )
     rest = _roi_of_the_rest(trace, rows.periods[chosen])
     followed = list(rest.values())
-    found = refits.without(rows, block, followed, in_turns=in_turns)
+    found = refits.without(rows, block, refits.covariances(rows, followed), in_turns=in_turns)
     moves = found.moves(rows, followed)
     return LeaveOut(
         _predictions(rows, refits.forecast(rows, found.blocks, found.left)),

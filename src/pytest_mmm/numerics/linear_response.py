@@ -8,7 +8,9 @@ H is only ever formed for one block of rows.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -63,7 +65,7 @@ class LinearResponse:
     def __init__(self, spread: Array, scores: Array, surprises: Array) -> None:
         self.spread, self.scores, self.surprises = spread, scores, surprises
 
-    @property
+    @cached_property
     def leverages(self) -> Array:
         """Each row's own."""
         return np.asarray(np.einsum("rd,rd->r", self.spread, self.spread), float)
@@ -77,7 +79,8 @@ class LinearResponse:
 
     def _batch(self, blocks: Array, covariances: Array) -> tuple[Array, ...]:
         is_row = blocks >= 0
-        part = self.spread[blocks] * is_row[..., None]
+        part = self.spread[blocks]
+        part[~is_row] = 0
         scores, surprises = self.scores[blocks] * is_row, self.surprises[blocks] * is_row
         eigenvalues, vectors = np.linalg.eigh((part @ part.transpose(0, 2, 1)).astype(float))
         gains = 1 / (1 - eigenvalues.clip(0, _HIGHEST_EIGENVALUE))
@@ -93,14 +96,23 @@ class LinearResponse:
             (eigenvalues * (gains * along) ** 2).sum(axis=1),
         )
 
-    def without(self, blocks: Array, covariances: Array | None = None) -> LeftOut:
-        """`blocks` is (block, row) positions, with -1 where a block is shorter than the others."""
+    def without(
+        self,
+        blocks: Array,
+        covariances: Array | None = None,
+        advance: Callable[[int], None] = lambda _: None,
+    ) -> LeftOut:
+        """`blocks` is (block, row) positions, with -1 where a block is shorter than the others.
+
+        `advance` is told how many more are done.
+        """
         if covariances is None:
             covariances = np.zeros((len(self.spread), 0))
         size = max(1, _VALUES_IN_A_BATCH // (blocks.shape[1] * self.spread.shape[1]))
-        batches = (
-            self._batch(blocks[i : i + size], covariances) for i in range(0, len(blocks), size)
-        )
+        batches = []
+        for start in range(0, len(blocks), size):
+            batches.append(self._batch(batch := blocks[start : start + size], covariances))
+            advance(len(batch))
         return LeftOut(*map(np.concatenate, zip(*batches, strict=True)))
 
     def unexplained(self, columns: Array) -> Array:

@@ -19,17 +19,20 @@ from pytest_mmm.groups.predictive.limits import NOMINAL_COVERAGE
 from pytest_mmm.groups.predictive.pairing import Pair, aligned, pair, scale_by_cell
 from pytest_mmm.groups.predictive.samples import of_the_fit
 from pytest_mmm.io.tiles import scan
+from pytest_mmm.model.expected import Expected, expected_of
 from pytest_mmm.model.memo import Arrays
-from pytest_mmm.model.response import NoResponseModel, ResponseModel
+from pytest_mmm.model.response import NoResponseModel
 from pytest_mmm.model.series import ROUNDING, over_time
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Scaling
 from pytest_mmm.numerics import Array, scores
-from pytest_mmm.workers import Progress, in_parallel
+from pytest_mmm.workers import Progress, in_parallel, thread_count
 
 LEVELS = (0.5, NOMINAL_COVERAGE)
 # Enough for a variance to within about a tenth.
 MAX_PATHS = 250
+# Each thread holds all of the predictions that are drawn for its geo.
+_MAX_VALUES_AT_ONCE = 12_000_000
 SUMMARY = (
     "scale",
     "num_observations",
@@ -126,37 +129,37 @@ def _score(paired: Pair, original_scale: bool, levels: Sequence[float], paths: i
 
 
 def _score_model(
-    model: ResponseModel, scaling: Scaling, levels: Sequence[float], paths: int
+    expected: Expected, scaling: Scaling, levels: Sequence[float], paths: int
 ) -> Arrays:
     """On the scale that `scaling` turns the target into."""
-    cells, geos = model.grid.cells, range(len(model.grid.geos))
+    grid, is_identity = expected.model.grid, scaling.is_identity
+    cells, geos = grid.cells, range(len(grid.geos))
     scale = scale_by_cell(scaling, cells).reshape(len(geos), -1)
 
     def converted(values: Array, geo: int) -> Array:
         with np.errstate(all="ignore"):
-            return (
-                values if scaling.is_identity else np.asarray(scaling.to_model(values, scale[geo]))
-            )
+            return values if is_identity else np.asarray(scaling.to_model(values, scale[geo]))
 
     by_geo = cells.values.astype(float).reshape(len(geos), -1)
     observed = np.stack([converted(by_geo[geo], geo) for geo in geos])
 
     def work(geo: int) -> Array:
-        draws, mean = drawn.in_geo(model, geo)
+        draws, mean = drawn.in_geo(expected, geo)
         rows = _rows(converted(draws, geo), observed[geo], levels, paths)
         if not scaling.log:
             rows[0] = converted(mean, geo)
         return rows
 
-    parts = []
+    parts, in_a_geo = [], grid.chains * grid.draws * len(grid.periods)
+    is_too_large = in_a_geo * thread_count() > _MAX_VALUES_AT_ONCE
     with Progress("predictive scores", len(geos)) as progress:
-        for rows in in_parallel(work, geos, ahead=0):
+        for rows in map(work, geos) if is_too_large else in_parallel(work, geos, ahead=0):
             parts.append(rows)
             progress.advance()
     return _columns(observed.ravel(), np.concatenate(parts, axis=1), levels)
 
 
-def _predictions(trace: Trace) -> Pair | ResponseModel:
+def _predictions(trace: Trace) -> Pair | Expected:
     """Those that are stored for the training inputs, or else the model to draw them from."""
     layout, observations = trace.layout, trace.layout.observations
     try:
@@ -169,7 +172,7 @@ def _predictions(trace: Trace) -> Pair | ResponseModel:
         except EvidenceError as fault:
             raise type(fault)(f"{lack.cause} {fault.cause}", fault.remedy or lack.remedy) from None
         layout.assumptions.add(drawn.ASSUMPTION)
-        return layout.predictor
+        return expected_of(trace)
     is_scaled = observations.predictions_are_scaled(draws)
     return pair(draws, observations.target(), observations.scaling(), is_scaled)
 
@@ -186,7 +189,7 @@ def scored(trace: Trace, original_scale: bool = True, coverage: Sequence[float] 
         cells, score = source.observed, partial(_score, source, original_scale, levels)
     else:
         scaling = Scaling() if original_scale else observations.scaling()
-        cells, score = source.grid.cells, partial(_score_model, source, scaling, levels)
+        cells, score = source.model.grid.cells, partial(_score_model, source, scaling, levels)
     counted = np.ones(cells.size, bool)
     if (held_out := observations.held_out()) is not None:
         counted = aligned(cells, held_out).values.ravel() == 0

@@ -26,7 +26,7 @@ def _shares_due_to_them(trace: Trace, accepted: Snapshot) -> dict[str, float]:
         return {}
     priced = {channel: own for channel, own in answers(trace).items() if own.measure == ROI}
     followed = list(priced.values())
-    moves = refits.without(rows, block, followed).moves(rows, followed)
+    moves = refits.without(rows, block, refits.covariances(rows, followed)).moves(rows, followed)
     return {
         channel: share_of(-float(move), own.mean)
         for (channel, own), move, error in zip(

@@ -65,11 +65,12 @@ def _last_quarter(trace: Trace) -> LastQuarter:
     with suppress(MissingEvidence):  # The checks of channels say so.
         followed = answers(trace)
     count, can_go = int(refits.last_periods(rows).sum()), _has_no_parameter_of_its_own(rows)
+    pulls = refits.covariances(rows, list(followed.values()))
     while count:
         block = refits.rows_in(rows, refits.last_periods(rows, count))
         if len(block := block[can_go[block]]):
             with suppress(Untrustworthy):
-                found = refits.without(rows, block, list(followed.values()))
+                found = refits.without(rows, block, pulls)
                 return LastQuarter(found, np.unique(rows.period[block]), followed)
         count //= 2
     raise Untrustworthy(
@@ -127,7 +128,7 @@ def _in_turn(rows: Rows) -> list[refits.Forecast]:
     made = []
     while blocks:
         table = refits.padded(blocks)
-        left = rows.response.without(table)
+        left = refits.each_left_out(rows, table)
         is_trusted = left.leverage < MAX_LEVERAGE
         made.append(refits.forecast(rows, table, left, is_trusted))
         halves = []

@@ -36,7 +36,7 @@ def _influence(trace: Trace) -> Influence:
     by_period = np.split(ordered, np.flatnonzero(np.diff(rows.period[ordered])) + 1)
     blocks = refits.padded([part for block in by_period for part in refits.by_geos(rows, block)])
     pulls = refits.covariances(rows, followed) / [answer.sd for answer in followed]
-    left = rows.response.without(blocks, pulls)
+    left = refits.each_left_out(rows, blocks, pulls)
     is_trusted = left.leverage < MAX_LEVERAGE
     if is_trusted.mean() < 0.5:
         raise Untrustworthy("Most periods have too high a leverage to be left out.", REFIT)

@@ -9,7 +9,8 @@ import numpy as np
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence, Untrustworthy
 from pytest_mmm.model.answers import Answer, answers
-from pytest_mmm.model.rows import LEAST_DRAWS, LEAST_EFFECTIVE_DRAWS, REFIT
+from pytest_mmm.model.expected import LEAST_DRAWS
+from pytest_mmm.model.rows import LEAST_EFFECTIVE_DRAWS, REFIT
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Effect
 from pytest_mmm.numerics import Array, widening
