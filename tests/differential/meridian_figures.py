@@ -15,11 +15,14 @@ def ours(source):
     layout = trace.layout
     model, everything = layout.response, layout.response.grid.probes()[0]
 
+    def brought(channel, plan=None):
+        return rebuilt.totals(model, channel, lambda *at: [model.media_term(*at, plan)])[0]
+
     def window_roi(channel):
         plan = np.ones(len(model.media_periods))
         plan[WINDOW] = 0
-        lost = rebuilt.by_period(model, channel) - rebuilt.by_period(model, channel, plan)
-        return lost.sum(axis=-1) / layout.media.spend()[channel].iloc[WINDOW].sum()
+        lost = brought(channel) - brought(channel, plan)
+        return lost / layout.media.spend()[channel].iloc[WINDOW].sum()
 
     def roi(channel):
         model.require_channel(channel)
@@ -38,7 +41,7 @@ def ours(source):
         "held out": held_out,
     }
     for name in model.channels:
-        figures[f"contribution of {name}"] = lambda c=name: rebuilt.by_period(model, c).sum(axis=-1)
+        figures[f"contribution of {name}"] = lambda c=name: brought(c)
         if name not in layout.media.unpaid_channels():
             figures[f"ROI of {name}"] = lambda c=name: roi(c)
             figures[f"window ROI of {name}"] = lambda c=name: window_roi(c)

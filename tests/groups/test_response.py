@@ -35,7 +35,6 @@ from pytest_mmm import (
     register,
     run_gate,
 )
-from pytest_mmm.model import grid
 from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.model.observations import Observations
 from pytest_mmm.numerics import adstock
@@ -134,7 +133,7 @@ def test_a_cube_matches_by_label_in_memory_and_on_disk(order, dropped, on_disk):
     array = array.isel(dict.fromkeys(dropped, 0), drop=True)
     shuffled = array.isel({dim: slice(None, None, -1) for dim in labels}, missing_dims="ignore")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(grid, "TILE_VALUES", 0 if on_disk else 10**6)
+        patch.setattr("pytest_mmm.model.shelf.HELD_VALUES", 0 if on_disk else 10**6)
         cube = Grid(cells, "date", 2, 5).cube(shuffled.transpose(*order, missing_dims="ignore"))
     whole = (array + cells).transpose(*SAMPLES, "geo", "brand", "date").values.reshape(2, 5, 6, 4)
     part = np.broadcast_to(cube[Block(1, slice(1, 4), slice(1, 5))], (3, 4, 4))

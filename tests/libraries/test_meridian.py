@@ -14,7 +14,7 @@ from pytest_mmm import Diagnostics, EvidenceError, load_trace, run_gate
 from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.libraries.meridian.depth import AT_THE_LIMIT, with_tree_depths
 from pytest_mmm.libraries.meridian.options import live_options
-from pytest_mmm.libraries.meridian.schema import parse_kernel
+from pytest_mmm.libraries.meridian.schema import message_class
 
 CASES = FITS / "meridian_options"
 MIXED = FITS / "meridian_geo_mixed.binpb"
@@ -29,7 +29,7 @@ def figures(path):
 @pytest.fixture
 def edited(tmp_path):
     def save(path, edit):
-        kernel = parse_kernel(path.read_bytes())
+        kernel = message_class("Kernel").FromString(path.read_bytes())
         edit(kernel)
         (tmp_path / "fit.binpb").write_bytes(kernel.SerializeToString())
         return tmp_path / "fit.binpb"

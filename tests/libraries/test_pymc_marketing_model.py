@@ -3,13 +3,12 @@ import json
 import numpy as np
 import pytest
 import xarray as xr
-from differential.pymc_marketing_figures import our_figures, without_deterministics
+from differential.pymc_marketing_figures import brought, our_figures, without_deterministics
 from fits.simulated import table
 from synthetic import FITS, judge, read
 
 from pytest_mmm import Diagnostics, EvidenceError, load_trace, run_gate
 from pytest_mmm.errors import MissingEvidence
-from pytest_mmm.model.rebuilt import by_period
 
 OPTIONS = FITS / "pymc_marketing_options"
 CASES = sorted(path.stem for path in OPTIONS.glob("*.nc"))
@@ -43,16 +42,16 @@ def test_a_model_that_differs_from_the_save_is_not_used(kept):
     groups["posterior"] = groups["posterior"].drop_vars(stored - {kept})
     restate(groups, "adstock", normalize=False)
     with pytest.raises(EvidenceError, match=f"differs from the saved {kept}"):
-        by_period(layout_of(groups).response, "tv")
+        brought(layout_of(groups).response, "tv")
 
 
 def test_a_custom_curve_is_named_and_serves_only_for_the_media_as_they_were():
     groups = read(FITS / "pm1_custom.nc")
     model = layout_of(groups).response
     stored = groups["posterior"]["channel_contribution"] * groups["constant_data"]["target_scale"]
-    np.testing.assert_allclose(by_period(model, "tv"), stored.sel(channel="tv"))
+    np.testing.assert_allclose(brought(model, "tv"), stored.sel(channel="tv").sum("date"))
     with pytest.raises(EvidenceError, match="Plateau"):
-        by_period(model, "tv", np.ones(40))
+        brought(model, "tv", np.ones(40))
 
 
 def test_a_fault_in_the_other_terms_or_the_noise_does_not_cost_roi():

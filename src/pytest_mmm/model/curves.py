@@ -179,7 +179,9 @@ class Curves:
 
         def figure(*parameters: Array) -> Array:
             weights = continued(_HORIZON * lags, *parameters)
-            return curve_figures.share_beyond(weights)[..., lags - 1]
+            return np.asarray(
+                1 - weights[..., :lags].sum(axis=-1) / curve_figures.whole_decay(weights)
+            )
 
         return self._draws(figure, self.decay.parameters)
 

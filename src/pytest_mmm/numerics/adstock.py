@@ -56,11 +56,11 @@ def carry_over(media: Array, weights: Array, ahead: int = 0) -> Array:
     lags, times = weights.shape[-1], media.shape[-1]
     padded = np.zeros((*media.shape[:-1], times + lags - 1))
     padded[..., lags - 1 - ahead :][..., :times] = media
+    if len(media) == 1:  # The same media in every draw make this a matrix product.
+        places = np.arange(lags)[::-1, None] + np.arange(times)
+        return weighted_sum(weights, padded[0].take(places, axis=-1))
     lagged = np.lib.stride_tricks.sliding_window_view(padded, times, axis=-1)[:, :, ::-1]
-    if len(media) > 1:
-        return np.asarray(np.einsum("...l,...lt->...t", weights, lagged))
-    # The same media in every draw make this a matrix product.
-    return weighted_sum(weights, lagged[0])
+    return np.asarray(np.einsum("...l,...lt->...t", weights, lagged))
 
 
 def weighted_sum(weights: Array, series: Array) -> Array:

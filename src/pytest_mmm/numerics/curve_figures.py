@@ -39,15 +39,16 @@ def half_life(weights: Array) -> Array:
     return np.asarray(np.where(np.isfinite(arrived[..., -1]), (lag + within)[..., 0], np.nan))
 
 
-def share_beyond(weights: Array) -> Array:
-    """At each lag, the share of the whole that comes later.
-
-    Past the weights given, the decay goes on at the rate of the last two.
-    """
-    last, previous = weights[..., -1:], weights[..., -2:-1]
+def whole_decay(weights: Array) -> Array:
+    """The sum over all lags. Past the weights given, it goes on at the rate of the last two."""
+    last, previous = weights[..., -1], weights[..., -2]
     rest = np.where(last < previous, last**2 / (previous - last), np.where(last > 0, np.inf, 0))
-    arrived = weights.cumsum(axis=-1)
-    return np.asarray(1 - arrived / (arrived[..., -1:] + rest))
+    return np.asarray(weights.sum(axis=-1) + rest)
+
+
+def share_beyond(weights: Array) -> Array:
+    """At each lag, the share of the whole that comes later."""
+    return np.asarray(1 - weights.cumsum(axis=-1) / whole_decay(weights)[..., None])
 
 
 def usual_levels(media: Array, count: int) -> Array:

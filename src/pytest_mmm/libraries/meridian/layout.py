@@ -15,15 +15,14 @@ from pytest_mmm.conventions import Advice
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.libraries.meridian.advice import ADVICE, SAVE_WHOLE
 from pytest_mmm.libraries.meridian.depth import AT_THE_LIMIT, DEFAULT_MAX_DEPTH, with_tree_depths
-from pytest_mmm.libraries.meridian.names import KINDS, PAID, carrier_in
+from pytest_mmm.libraries.meridian.names import INPUTS, KINDS, PAID, SPEC, carrier_in
 from pytest_mmm.libraries.meridian.options import Options
 from pytest_mmm.libraries.meridian.panel import Panel
-from pytest_mmm.libraries.meridian.reader import INPUTS, SPEC
 from pytest_mmm.libraries.meridian.response import MeridianResponse
 from pytest_mmm.model import effects
 from pytest_mmm.model.curves import Curves
 from pytest_mmm.model.grid import Block
-from pytest_mmm.model.labels import label_text, labels_of, names_of
+from pytest_mmm.model.labels import SAVE_AS_SAMPLED, label_text, labels_of, names_of
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.media import Media
 from pytest_mmm.model.observations import Observations
@@ -113,7 +112,7 @@ class Meridian(Layout):
         data = data.sel(geo=needed["geo"]).transpose("geo", "time", ...)
         if list(data["time"].values[-len(needed["time"]) :]) != list(needed["time"]):
             cause = "The posterior's periods are not the last ones of Meridian's inputs, in order."
-            raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
+            raise EvidenceError(cause, SAVE_AS_SAMPLED)
         return Panel(data, data.sel(time=needed["time"]), self.options)
 
     def find_settings(self) -> dict[str, str]:
@@ -240,9 +239,7 @@ class MeridianMedia(Media):
                 order = np.argsort(geos)
                 if len(at_spend.get(channel, [])) == len(geos):
                     own[order] = at_spend[channel]
-                draws = model.steady_response(channel, own)
-                each = dict(zip(geos, draws, strict=True))
-                by_geo[channel] = Effect("response at mean exposure", draws.mean(axis=0), each)
+                by_geo[channel] = model.steady_effect(channel, own)
                 points[channel] = own[order].tolist()
         return replace(found, at_spend=points, by_geo=by_geo)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import xarray as xr
 
+# Our own names for the group that holds its inputs, and the attribute that holds its options.
+INPUTS, SPEC = "marketing_data", "meridian_spec"
 # The suffix of each kind of channel's variables, and its dimension.
 KINDS = {
     "m": "media_channel",

@@ -12,7 +12,7 @@ import xarray as xr
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.libraries.meridian.advice import IN_MEMORY
 from pytest_mmm.libraries.meridian.options import Options, spanned
-from pytest_mmm.model.labels import labels_of, names_of
+from pytest_mmm.model.labels import SAVE_AS_SAMPLED, labels_of, names_of
 from pytest_mmm.numerics import Array
 from pytest_mmm.text import sentence
 
@@ -20,7 +20,7 @@ from pytest_mmm.text import sentence
 def _fitting(mask: Array, shape: tuple[int, ...], option: str) -> Array:
     if mask.squeeze().shape != tuple(size for size in shape if size != 1):
         cause = f"Meridian's {option} has the shape {mask.shape}, where the fit has {shape}."
-        raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
+        raise EvidenceError(cause, SAVE_AS_SAMPLED)
     return mask.reshape(shape)
 
 

@@ -15,12 +15,13 @@ from pytest_mmm.errors import EvidenceError
 from pytest_mmm.libraries.meridian import rounding
 from pytest_mmm.libraries.meridian.names import COVARIATES, KINDS, carrier_in
 from pytest_mmm.libraries.meridian.panel import Panel
-from pytest_mmm.libraries.meridian.terms import Channel, Covariates, Parameter
+from pytest_mmm.libraries.meridian.terms import Channel, Covariates, Posterior
 from pytest_mmm.model import rebuilt
 from pytest_mmm.model.curves import Curves, Parameters
 from pytest_mmm.model.grid import Block, Grid
-from pytest_mmm.model.labels import labels_of
+from pytest_mmm.model.labels import SAVE_AS_SAMPLED, labels_of
 from pytest_mmm.model.response import MARGINAL_STEP, ResponseModel, require_match
+from pytest_mmm.model.values import ByGeo, Effect
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.noise import Noise
 from pytest_mmm.text import listing
@@ -43,6 +44,7 @@ class MeridianResponse(ResponseModel):
         grid = Grid(panel.target, "time", posterior.sizes["chain"], posterior.sizes["draw"])
         super().__init__(grid, tuple(self._suffix))
         self._posterior, self._panel, self._kinds = posterior, panel, kinds
+        self._parameters = Posterior(posterior, grid)
         self._kpi = np.asarray(panel.modelled["kpi"].values, float)
         with np.errstate(all="ignore"):
             per_head = self._kpi / panel.population
@@ -54,14 +56,11 @@ class MeridianResponse(ResponseModel):
         return labels_of(self._panel.data, "time")
 
     def _channel(self, name: str) -> Channel:
-        build = partial(Channel, self._posterior, self._panel, self._suffix[name], name)
+        build = partial(Channel, self._parameters, self._panel, self._suffix[name], name)
         return self.memo.get(("channel", name), build)
 
-    def _parameter(self, name: str) -> Parameter:
-        return self.memo.get(name, partial(Parameter, self._posterior, name))
-
     def _covariates(self, suffix: str) -> Covariates | None:
-        return self.memo.get(suffix, partial(Covariates.of, self._posterior, self._panel, suffix))
+        return self.memo.get(suffix, partial(Covariates.of, self._parameters, self._panel, suffix))
 
     def _standardised(self, covariates: Covariates, at_baseline: bool) -> Array:
         def compute() -> Array:
@@ -93,14 +92,14 @@ class MeridianResponse(ResponseModel):
         )
 
     def other_terms(self, block: Block, treated: bool = True) -> Array:
-        total: Array = self._parameter("tau_g")[block] + self._parameter("mu_t")[block]
+        total: Array = self._parameters.cube("tau_g")[block] + self._parameters.cube("mu_t")[block]
         for suffix in COVARIATES:
             if own := self._covariates(suffix):
                 total += own.term(block, self._standardised(own, suffix == "n" and not treated))
         return total
 
     def noise(self, block: Block) -> Noise:
-        return Noise(self._parameter("sigma")[block])
+        return Noise(self._parameters.cube("sigma")[block])
 
     def to_target(self, linear: Array, block: Block) -> Array:
         return np.asarray(linear * self._scale[block.geos] + self._offset[block.geos])
@@ -108,14 +107,22 @@ class MeridianResponse(ResponseModel):
     def unit_value(self, block: Block) -> Array:
         return self._panel.price[None, block.geos]
 
-    def steady_response(self, channel: str, exposure: Array) -> Array:
+    def _steady_response(self, channel: str, exposure: Array, geos: slice) -> Array:
         """The KPI that each geo's `exposure` brings in every period, as (geo, chain, draw)."""
         self.require_channel(channel)
-        own, whole = self._channel(channel), slice(None)
-        blocks = (Block(chain, whole, whole) for chain in range(self.grid.chains))
+        own, scale = self._channel(channel), self._scale[geos]
+        blocks = (Block(chain, slice(None), geos) for chain in range(self.grid.chains))
         with np.errstate(all="ignore"):
-            chains = [(own.steady_term(block, exposure) * self._scale)[..., 0] for block in blocks]
+            chains = [(own.steady_term(block, exposure) * scale)[..., 0] for block in blocks]
         return np.stack(chains).transpose(2, 0, 1)
+
+    def steady_effect(self, channel: str, exposure: Array) -> Effect:
+        def in_geo(geo: str) -> Array:
+            at = self.grid.geos.index(geo)
+            return np.asarray(self._steady_response(channel, exposure, slice(at, at + 1))[0])
+
+        mean = self._steady_response(channel, exposure, slice(None)).mean(axis=0)
+        return Effect("response at mean exposure", mean, ByGeo(self.grid.geos, in_geo))
 
     def curves(self, channel: str, prior: xr.Dataset) -> Curves:
         self.require_channel(channel)
@@ -146,13 +153,13 @@ class MeridianResponse(ResponseModel):
     def _require_stored(
         self,
         name: str,
-        position: Mapping[str, int],
+        at: tuple[str, str],
         per: float,
         *terms: Callable[[Block], Array],
     ) -> None:
-        """The outcome that one of `terms` brings, over `per`, must be the stored parameter."""
+        """What one of `terms` brings, over `per`, must be the stored parameter `at` a label."""
         probes = self.grid.probes()
-        parameter = Parameter(self._posterior, name, "time", **position)
+        parameter = self._parameters.cube(name, *at)
         stored = np.concatenate([parameter[block].ravel() for block in probes])
         worth = self._scale * self._panel.price / per
 
@@ -172,7 +179,7 @@ class MeridianResponse(ResponseModel):
         if not carrier.startswith("contribution"):
             if (spend := self._panel.spend(own.name)) is None:
                 cause = f"Meridian's inputs lack the spend of {own.name}."
-                raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
+                raise EvidenceError(cause, SAVE_AS_SAMPLED)
             if carrier.startswith("mroi"):
                 plan, per = plan + 1 + MARGINAL_STEP, spend.sum() * MARGINAL_STEP
             else:
@@ -187,7 +194,7 @@ class MeridianResponse(ResponseModel):
 
         # Meridian puts the other plan through Hill's curve even for a channel that has none.
         ways = [partial(change, saturates) for saturates in dict.fromkeys([own.saturates, True])]
-        self._require_stored(carrier, own.position, per, *ways)
+        self._require_stored(carrier, (KINDS[own.suffix], own.name), per, *ways)
 
     @property
     def _total_outcome(self) -> float:
@@ -225,13 +232,14 @@ class MeridianResponse(ResponseModel):
 
         def change(index: int, baseline: Array, block: Block) -> Array:
             above = self._standardised(own, False) - own.standardised(baseline)
-            return np.asarray(own.gamma[block][..., [index]] * above[..., index])
+            return np.asarray(own.gammas[index][block] * above[..., index])
 
-        for index in range(len(own.names)):
+        for index, name in enumerate(own.names):
             # For this parameter alone, Meridian divides the baseline by the population twice.
             ways = [partial(change, index, level) for level in (levels, levels / own.divisors)]
-            position = {COVARIATES["n"]: index}
-            self._require_stored("contribution_n", position, self._total_outcome, *ways)
+            self._require_stored(
+                "contribution_n", (COVARIATES["n"], name), self._total_outcome, *ways
+            )
 
     def check_linear(self) -> None:
         for channel in self.channels:

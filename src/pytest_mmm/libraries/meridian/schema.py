@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from pytest_mmm.libraries.meridian.wire import Paths
+
 # message: {field: (number, type)}. A type in a list repeats.
 MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
     "Kernel": {"data": (1, "Data"), "model": (2, "Packed")},
+    "Outline": {"model": (2, "Packed")},
     "Packed": {"type_url": (1, "string"), "value": (2, "Model")},
     "Model": {"version": (2, "string"), "spec": (3, "Spec"), "inference": (14, "Inference")},
     "Inference": {"prior": (2, "bytes"), "posterior": (3, "bytes"), "others": (4, ["Group"])},
@@ -81,6 +85,10 @@ MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
     "Outcome": {"value": (1, "double"), "revenue_per_kpi": (2, "double")},
 }
 
+DATA, POINT = MESSAGES["Kernel"]["data"][0], MESSAGES["Data"]["points"][0]
+# By number, the way from a Kernel to its data, and to the NetCDF of each group of its Inference.
+BULKY: Paths = {DATA: {}, 2: {2: {14: {2: {}, 3: {}, 4: {2: {}}}}}}
+
 # The fields of Spec that the draws already reflect, by number.
 _IN_THE_DRAWS = {
     *(1, 4),  # The distribution of the geos' effects; sigma by geo.
@@ -98,7 +106,8 @@ def unknown_options(spec: Any) -> list[int]:
     return sorted({field.field_number for field in unknown} - _IN_THE_DRAWS)
 
 
-def parse_kernel(content: bytes) -> Any:
+@cache
+def _pool() -> Any:
     field_kind = descriptor_pb2.FieldDescriptorProto
     file = descriptor_pb2.FileDescriptorProto(name="meridian.proto", syntax="proto2")
     for name, fields in MESSAGES.items():
@@ -115,4 +124,8 @@ def parse_kernel(content: bytes) -> Any:
                 field.type = getattr(field_kind, f"TYPE_{item.upper()}")
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Kernel")).FromString(content)
+    return pool
+
+
+def message_class(name: str) -> Any:
+    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(name))

@@ -59,8 +59,8 @@ def _baseline(stored: Any) -> float | str:
     return "max" if stored.function == _MAX else "min"
 
 
-def stored_options(kernel: Any) -> Options:
-    spec, version = kernel.model.value.spec, str(kernel.model.value.version)
+def stored_options(model: Any, first_point: Any) -> Options:
+    spec, version = model.spec, str(model.version)
     unset_lag = None if version.startswith("1.") else _DEFAULT_MAX_LAG
     named = {entry.name: _baseline(entry.baseline) for entry in spec.named_baselines}
     unknown = [f"number {number} of its Hyperparameters" for number in unknown_options(spec)]
@@ -84,5 +84,5 @@ def stored_options(kernel: Any) -> Options:
         unsupported=[name for name in _NOT_REPRODUCED if getattr(spec, name)] + unknown,
         version=version,
         truncates_reach=True,
-        rounds_population=not any(p.geo.HasField("population") for p in kernel.data.points[:1]),
+        rounds_population=first_point is None or not first_point.geo.HasField("population"),
     )

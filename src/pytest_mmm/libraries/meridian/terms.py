@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -13,33 +14,35 @@ from pytest_mmm.io.tiles import SAMPLE_DIMS
 from pytest_mmm.libraries.meridian.names import COVARIATES, KINDS, WITH_REACH
 from pytest_mmm.libraries.meridian.options import DECAYS, SATURATIONS, chosen_for
 from pytest_mmm.libraries.meridian.panel import Panel
+from pytest_mmm.model.cubes import Cube, Cubes
 from pytest_mmm.model.curves import STRAIGHT, Curves, Decay, Parameters, Saturation
-from pytest_mmm.model.grid import Block
-from pytest_mmm.model.labels import names_of
+from pytest_mmm.model.grid import Block, Grid
+from pytest_mmm.model.labels import SAVE_AS_SAMPLED, names_of
+from pytest_mmm.model.memo import Memo
 from pytest_mmm.numerics import Array, adstock
 from pytest_mmm.numerics.saturation import hill
 
 
-class Parameter:
-    """`parameter[block]` is (draw, geo, last), with an axis of 1 where it doesn't vary."""
+class Posterior:
+    """Its parameters over the grid, each read once for all the labels that it has."""
 
-    def __init__(
-        self, posterior: xr.Dataset, name: str, last: str = "time", **position: int
-    ) -> None:
-        if name not in posterior:
+    def __init__(self, draws: xr.Dataset, grid: Grid) -> None:
+        self.draws, self._grid, self._cubes = draws, grid, Memo()
+
+    def _laid_out(self, name: str, dim: str) -> Cubes:
+        if name not in self.draws:
             cause = f"The model needs {name}, which the posterior lacks."
-            raise MissingEvidence(cause, "Save the fit whole, as it was sampled.")
-        variable, dims = posterior[name].variable.isel(position), (*SAMPLE_DIMS, "geo", last)
-        # Some versions give a shared sigma a dimension of its own, of length 1.
-        strays = [dim for dim in variable.dims if dim not in dims]
-        if wide := [dim for dim in strays if variable.sizes[dim] > 1]:
+            raise MissingEvidence(cause, SAVE_AS_SAMPLED)
+        array = self.draws[name]
+        # A national model has one geo, and some versions give a shared sigma a dimension of 1.
+        strays = [own for own in array.dims if own not in (*SAMPLE_DIMS, *self._grid.labels, dim)]
+        if wide := [own for own in strays if array.sizes[own] > 1]:
             cause = f"{name} varies by {wide[0]}, which is not reproduced."
             raise EvidenceError(cause, "Upgrade pytest-mmm.")
-        self._values = variable.squeeze(strays).set_dims(dims).values
+        return self._grid.cubes(array.squeeze(strays, drop=True), dim)
 
-    def __getitem__(self, block: Block) -> Array:
-        draws = self._values[block.chain, block.draws]
-        return np.asarray(draws[:, block.geos] if draws.shape[1] > 1 else draws, float)
+    def cube(self, name: str, dim: str = "", label: str = "") -> Cube:
+        return self._cubes.get(name, partial(self._laid_out, name, dim)).of(label)
 
 
 def _choice(
@@ -51,11 +54,10 @@ def _choice(
 
 
 class Channel:
-    def __init__(self, posterior: xr.Dataset, panel: Panel, suffix: str, name: str) -> None:
+    def __init__(self, posterior: Posterior, panel: Panel, suffix: str, name: str) -> None:
         self.name, self.suffix = name, suffix
-        self.position = {KINDS[suffix]: names_of(posterior, KINDS[suffix]).index(name)}
         self._alpha, self._half, self._slope, self.beta = (
-            Parameter(posterior, f"{prefix}{suffix}", "time", **self.position)
+            posterior.cube(f"{prefix}{suffix}", KINDS[suffix], name)
             for prefix in ("alpha_", "ec_", "slope_", "beta_g")
         )
         own, options = panel.data.sel(channel=name), panel.options
@@ -124,9 +126,10 @@ class Channel:
         media = (exposure[:, None] / self._unit)[None, block.geos]
         if self._frequency is None:
             return np.asarray(self.beta[block] * saturated(media))
-        on_air = self.exposure != 0
-        frequency = (self._frequency * on_air).sum(axis=1) / np.maximum(on_air.sum(axis=1), 1)
-        return np.asarray(self.beta[block] * media * saturated(frequency[None, block.geos, None]))
+        on_air = self.exposure[block.geos] != 0
+        total = (self._frequency[block.geos] * on_air).sum(axis=1)
+        frequency = total / np.maximum(on_air.sum(axis=1), 1)
+        return np.asarray(self.beta[block] * media * saturated(frequency[None, :, None]))
 
 
 @dataclass(frozen=True)
@@ -134,24 +137,25 @@ class Covariates:
     """Controls or non-media treatments. `values` is (geo, period, name), per head where asked."""
 
     names: list[str]
-    gamma: Parameter
+    gammas: list[Cube]
     values: Array
     divisors: Array
     """(geo, 1, name): the population, or 1."""
 
     @classmethod
-    def of(cls, posterior: xr.Dataset, panel: Panel, suffix: str) -> Covariates | None:
+    def of(cls, posterior: Posterior, panel: Panel, suffix: str) -> Covariates | None:
         dim = COVARIATES[suffix]
-        if not posterior.sizes.get(dim):
+        if not posterior.draws.sizes.get(dim):
             return None
-        names, data = names_of(posterior, dim), panel.modelled
+        names, data = names_of(posterior.draws, dim), panel.modelled
         if "controls" not in data or not set(names) <= set(names_of(data, "control")):
             cause = f"Meridian's inputs lack some of the posterior's {dim}."
-            raise EvidenceError(cause, "Save the fit whole, as it was sampled.")
+            raise EvidenceError(cause, SAVE_AS_SAMPLED)
         scaled = panel.is_population_scaled(suffix, names)
         divisors = np.where(scaled, panel.population[..., None], 1.0)
         values = data["controls"].sel(control=names).values / divisors
-        return cls(names, Parameter(posterior, f"gamma_g{suffix}", dim), values, divisors)
+        gammas = [posterior.cube(f"gamma_g{suffix}", dim, name) for name in names]
+        return cls(names, gammas, values, divisors)
 
     def standardised(self, values: Array) -> Array:
         mean, spread = self.values.mean(axis=(0, 1)), self.values.std(axis=(0, 1))
@@ -164,5 +168,5 @@ class Covariates:
         return np.array([ends[b][i] if isinstance(b, str) else b for i, b in enumerate(baselines)])
 
     def term(self, block: Block, standardised: Array) -> Array:
-        by_geo = self.gamma[block].transpose(1, 0, 2) @ standardised[block.geos].transpose(0, 2, 1)
-        return np.asarray(by_geo.transpose(1, 0, 2))
+        gammas = np.concatenate([gamma[block] for gamma in self.gammas], axis=2)
+        return adstock.weighted_sum(gammas, standardised[block.geos].transpose(0, 2, 1))

@@ -70,9 +70,15 @@ class TrainingData:
     @cached_property
     def _holds_a_warm_up(self) -> bool:
         """With include_last_observations, the zeros follow the last few training dates."""
-        if "date" not in self._constant.dims or "date" not in self._fit_data.dims:
+        if "date" not in self._constant.dims:
             return False
-        dates, trained = labels_of(self._constant, "date"), labels_of(self._fit_data, "date")
+        dates, posterior = labels_of(self._constant, "date"), self._fit.group("posterior")
+        # The posterior's dates are the training dates, and fit_data is slow to open.
+        if "date" in posterior.coords and dates.equals(labels_of(posterior, "date")):
+            return False
+        if "date" not in self._fit_data.dims:
+            return False
+        trained = labels_of(self._fit_data, "date")
         return bool(dates[0] in trained[1:] and dates[-1] not in trained)
 
     @cached_property
@@ -138,9 +144,10 @@ class TrainingData:
         scale, stored = self._constant.get("target_scale"), self._stored()
         if scale is not None and not scale.values.any() and self.is_overwritten:
             return "zeros"
-        if (tabled := self._tabled()) is None:
+        is_ones = stored is not None and bool((stored.values == 1).all())
+        if not (is_ones or self.is_overwritten) or (tabled := self._tabled()) is None:
             return None
-        if stored is not None and (stored == 1).all() and (tabled != 1).any():
+        if is_ones and (tabled != 1).any():
             return "ones"
         mu = self._fit.group("posterior").get("mu")
         if mu is None or not self.is_overwritten or self._settings.is_multiplicative:
