@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ _MOST_NAMES = 8
 _MOST_CHARACTERS = 240
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """A sentence. `in_full` is the same with its old and new values, where there are any."""
 
     brief: str

@@ -8,13 +8,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pytest_mmm.baseline.snapshot import Series
 from pytest_mmm.errors import EvidenceError
+from pytest_mmm.model.periods import QUARTER_DAYS, days_apart
 from pytest_mmm.numerics import Array
 from pytest_mmm.text import count
 
@@ -23,16 +24,13 @@ ACCEPT = "If the change is meant, accept it with --mmm-update-baseline."
 EXACT = 1e-4
 # Numbered periods are the same ones if their targets correlate this well, revisions and all.
 _SAME_SERIES = 0.875
-# Carry-over is taken to have died out after a quarter of a year, or of the shared periods.
-_CARRY_OVER_DAYS = 91
 _WEEK = 7
 _MONTH = range(28, 32)
 
 Values = Sequence[float] | None
 
 
-@dataclass(frozen=True)
-class Overlap:
+class Overlap(NamedTuple):
     """Positions of the shared periods in each. `fault` says why they can't be compared."""
 
     old: Array
@@ -83,12 +81,8 @@ def _dates(series: Series) -> pd.DatetimeIndex | None:
     return None if dates.hasnans else dates
 
 
-def _days_apart(dates: pd.DatetimeIndex) -> int:
-    return round(float(np.median(np.diff(dates.to_numpy()) / np.timedelta64(1, "D"))))
-
-
 def _other_calendar(old: pd.DatetimeIndex, new: pd.DatetimeIndex) -> str | None:
-    then, now = _days_apart(old), _days_apart(new)
+    then, now = round(days_apart(old)), round(days_apart(new))
     if max(then, now) > 2 * min(then, now):
         return (
             f"The baseline's periods are {count(then, 'day')} apart, and this fit's {now:,}, so "
@@ -143,6 +137,7 @@ def find(old: Series, new: Series, *, same_geos: bool = True) -> Overlap:
     if fault := _fault(old, new, Overlap(before, after, is_partial), same_geos):
         return Overlap(before[:0], after[:0], is_partial=False, fault=fault)
     dates = _dates(old)
-    days = _WEEK if dates is None else max(1, _days_apart(dates))
-    run_in = min(_CARRY_OVER_DAYS // days, before.size // 4) if before[0] or after[0] else 0
+    days = _WEEK if dates is None else max(1, round(days_apart(dates)))
+    # Carry-over is taken to have died out after a quarter of a year, or of the shared periods.
+    run_in = min(QUARTER_DAYS // days, before.size // 4) if before[0] or after[0] else 0
     return Overlap(before, after, is_partial, run_in)

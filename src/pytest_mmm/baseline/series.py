@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,9 +12,9 @@ from pytest_mmm.baseline.snapshot import Numbers, Series
 from pytest_mmm.errors import EvidenceError, Irreproducible, MissingEvidence
 from pytest_mmm.model import returns
 from pytest_mmm.model.contributions import Contributions, contributions
-from pytest_mmm.model.inputs import chosen
 from pytest_mmm.model.labels import is_dated, label_text, labels_of
 from pytest_mmm.model.series import over_time
+from pytest_mmm.model.shared import inputs_of
 from pytest_mmm.model.trace import Trace
 
 Value = TypeVar("Value")
@@ -34,21 +34,19 @@ def held_contributions(trace: Trace) -> Contributions | None:
     return if_held(lambda: contributions(trace), (MissingEvidence, Irreproducible))
 
 
+def _each_in_order(table: pd.DataFrame | None, periods: list[str]) -> dict[str, Numbers]:
+    """The columns that have a finite value in every period."""
+    if table is None or not periods:
+        return {}
+    table = table[sorted(table.columns)].set_axis([label_text(p) for p in table.index])
+    columns = zip(table.columns, table.reindex(periods).to_numpy(float).T, strict=True)
+    return {str(name): values.tolist() for name, values in columns if np.isfinite(values).all()}
+
+
 def in_order(values: pd.Series[Any] | None, periods: list[str]) -> Numbers | None:
     """None unless every period has a finite value."""
-    if values is None or not periods:
-        return None
-    ordered = (
-        values.set_axis([label_text(p) for p in values.index]).reindex(periods).to_numpy(float)
-    )
-    return list(ordered.tolist()) if np.isfinite(ordered).all() else None
-
-
-def _each_in_order(table: pd.DataFrame | None, periods: list[str]) -> Mapping[str, Numbers]:
-    if table is None:
-        return {}
-    columns = ((str(name), in_order(table[name], periods)) for name in sorted(table.columns))
-    return {name: values for name, values in columns if values}
+    table = None if values is None else values.to_frame("values")
+    return _each_in_order(table, periods).get("values")
 
 
 def _target(trace: Trace) -> pd.Series[Any]:
@@ -57,7 +55,7 @@ def _target(trace: Trace) -> pd.Series[Any]:
 
 
 def _inputs(trace: Trace) -> pd.DataFrame | None:
-    found = chosen(trace.layout)
+    found = inputs_of(trace)
     if found.periods is None:
         return None
     return pd.DataFrame(found.columns, found.periods).groupby(level=0).sum()
@@ -81,8 +79,8 @@ def _take(trace: Trace) -> Series:
         periods=periods,
         target=in_order(target, periods),
         crps=None,
-        spend=dict(spend),
-        contribution=dict(_each_in_order(means, periods)),
+        spend=spend,
+        contribution=_each_in_order(means, periods),
         inputs={
             name: values
             for name, values in inputs.items()

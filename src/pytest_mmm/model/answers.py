@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.model.contributions import contributions
 from pytest_mmm.model.returns import roi_draws
+from pytest_mmm.model.shared import posterior_effects
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.monte_carlo import effective_draws
@@ -17,23 +18,25 @@ from pytest_mmm.numerics.monte_carlo import effective_draws
 ROI = "ROI"
 
 
-@dataclass(frozen=True)
 class Answer:
     """`draws` are (chain, draw)."""
 
-    measure: str
-    draws: Array
+    def __init__(self, measure: str, draws: Array) -> None:
+        self.measure, self.draws = measure, draws
+        self._effective_draws: dict[int, float] = {}
 
-    @property
+    @cached_property
     def mean(self) -> float:
         return float(self.draws.mean())
 
-    @property
+    @cached_property
     def sd(self) -> float:
         return float(self.draws.std(ddof=1))
 
     def effective_draws(self, step: int = 1) -> float:
-        return effective_draws(self.draws[:, ::step])
+        if step not in self._effective_draws:
+            self._effective_draws[step] = effective_draws(self.draws[:, ::step])
+        return self._effective_draws[step]
 
 
 def _answer(trace: Trace, channel: str) -> Answer | None:
@@ -41,8 +44,7 @@ def _answer(trace: Trace, channel: str) -> Answer | None:
         return Answer(ROI, roi_draws(trace, channel))
     with suppress(EvidenceError, KeyError):
         return Answer("contribution", contributions(trace).totals[channel])
-    layout = trace.layout
-    effect = trace.memo.get("effects", lambda: layout.effects(layout.posterior)).get(channel)
+    effect = posterior_effects(trace).get(channel)
     return None if effect is None else Answer("effect", effect.draws)
 
 

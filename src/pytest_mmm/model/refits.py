@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from pytest_mmm.errors import Untrustworthy
 from pytest_mmm.model.answers import Answer
-from pytest_mmm.model.labels import is_dated
+from pytest_mmm.model.periods import quarter
 from pytest_mmm.model.rows import REFIT, Rows
 from pytest_mmm.numerics import Array, likelihood
 from pytest_mmm.numerics.linear_response import MAX_LEVERAGE, LeftOut
@@ -26,16 +24,6 @@ GEO_PARTS = 4
 # A move whose Monte Carlo error is over this many posterior sds is not given.
 MAX_MONTE_CARLO_SDS = 0.25
 _IN_TURNS = " Or pass in_turns=True, to leave out a part of the geos at a time."
-_QUARTER_DAYS, _QUARTER_PERIODS = 91, 13
-
-
-def quarter(periods: pd.Index[Any]) -> int:
-    """How many periods make a quarter of a year, or of the data if that is less."""
-    length = _QUARTER_PERIODS
-    if is_dated(periods) and len(periods) > 1:
-        days = np.median(np.diff(periods.to_numpy()) / np.timedelta64(1, "D"))
-        length = round(_QUARTER_DAYS / days)
-    return max(1, min(length, len(periods) // 4))
 
 
 def padded(blocks: Sequence[Array]) -> Array:
@@ -52,8 +40,7 @@ def by_geos(rows: Rows, block: Array) -> list[Array]:
     return [block[remainders == part] for part in np.unique(remainders)]
 
 
-@dataclass(frozen=True)
-class Forecast:
+class Forecast(NamedTuple):
     """Of rows that were left out, in the target's units."""
 
     rows: Array
@@ -80,8 +67,7 @@ def errors_of(rows: Rows, answers: Sequence[Answer]) -> Array:
     return np.array([one.sd / math.sqrt(one.effective_draws(rows.step)) for one in answers])
 
 
-@dataclass(frozen=True)
-class Moves:
+class Moves(NamedTuple):
     """How far each answer would move, by chance alone, and with what error. All in its units."""
 
     move: Array
@@ -89,8 +75,7 @@ class Moves:
     monte_carlo: Array
 
 
-@dataclass(frozen=True)
-class Without:
+class Without(NamedTuple):
     """Some periods' rows, left out together or a part of the geos at a time."""
 
     blocks: Array

@@ -10,9 +10,9 @@ import pandas as pd
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.model.contributions import contributions
 from pytest_mmm.model.effects import channel_dim, channel_positions
-from pytest_mmm.model.inputs import chosen
 from pytest_mmm.model.labels import is_dated
 from pytest_mmm.model.rows import Rows, rows_of
+from pytest_mmm.model.shared import inputs_of
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Inputs
 from pytest_mmm.model.windows import model_of
@@ -49,7 +49,7 @@ def _positions(rows: Rows, inputs: Inputs) -> Array:
 
 
 def _inputs(trace: Trace) -> dict[str, Array]:
-    rows, inputs = rows_of(trace), chosen(trace.layout)
+    rows, inputs = rows_of(trace), inputs_of(trace)
     positions = _positions(rows, inputs) if inputs.columns else np.full(len(rows.period), -1)
     if (positions[rows.is_seen] < 0).any():
         raise MissingEvidence(

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,8 +29,7 @@ _POWERS = {"scale": 2, "nu": -1}
 REFIT = "Refit the model to find out."
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     """target = offset + slope × linear in each row, or the exponential of that."""
 
     offset: Array

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from pytest_mmm.numerics import Array
 _ROUNDING = 1e-11
 
 
-@dataclass(frozen=True)
-class Collinearity:
+class Collinearity(NamedTuple):
     is_constant: Array
     vif: Array
     correlation: Array

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ _DEPENDENT = 1e-6
 _HALVINGS = 50
 
 
-@dataclass(frozen=True)
-class Regression:
+class Regression(NamedTuple):
     """Least squares. A column that the earlier ones add up to is left out, and its figures NaN."""
 
     coefficients: Array
@@ -57,8 +56,7 @@ def regress(outcome: Array, columns: Array, absorbed: int) -> Regression:
     return Regression(coefficients, errors, correlations, dof)
 
 
-@dataclass(frozen=True)
-class Benchmark:
+class Benchmark(NamedTuple):
     """A covariate's partial R² with the treatment and the outcome, and the treatment's error."""
 
     with_treatment: float

@@ -11,6 +11,7 @@ import numpy as np
 
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.convergence import Convergence
+from pytest_mmm.numerics.quantiles import quantiles
 
 INTERVAL = (0.05, 0.95)
 # How far a normal's interval reaches on each side.
@@ -48,7 +49,8 @@ def _estimate(draws: Array, convergence: np.void) -> Estimate | None:
     # A quantile's error is that of the share of draws below it (Vehtari et al. 2021, section
     # 4.4). Two errors each way steady the estimate in a thin tail.
     step = min(2 * math.sqrt(INTERVAL[0] * INTERVAL[1] / convergence["ess_tail"]), INTERVAL[0])
-    below, ends, above = np.quantile(draws, np.add.outer([-step, 0, step], INTERVAL).clip(0, 1))
+    shares = np.add.outer([-step, 0, step], INTERVAL).clip(0, 1)
+    below, ends, above = np.reshape(quantiles(draws, shares.ravel()), shares.shape)
     return Estimate(
         mean=float(draws.mean()),
         low=float(ends[0]),

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from pytest_mmm.numerics.monte_carlo import error_of_mean, relative_error_of_var
 
 MIN_PRIOR_DRAWS = 20
 _CELLS = 48
-_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(3)
+# Gauss and Legendre's rule of three points.
+_NODES, _NODE_WEIGHTS = math.sqrt(3 / 5) * np.array([-1, 0, 1]), np.array([5, 8, 5]) / 9
 # A family that fits this well, relative to the best, may be the true one.
 _PLAUSIBLE = 0.05
 
@@ -41,16 +42,14 @@ _ONE_SIGNED = (
 _TWO_SIGNED = (("x", "square"), ("absolute",), ("narrow_t",), ("wide_t",), ())
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     t_value: float | None
     """None where the draws don't show the likelihood's curvature, and so give it no width."""
     one_sided: bool
     mcse: float | None = None
 
 
-@dataclass(frozen=True)
-class _Priors:
+class _Priors(NamedTuple):
     """The families that could be the prior, at the posterior's nodes."""
 
     log_density: Array

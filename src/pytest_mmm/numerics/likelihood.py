@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +13,14 @@ from pytest_mmm.numerics.estimates import INTERVAL_SDS
 from pytest_mmm.numerics.noise import Noise
 from pytest_mmm.numerics.normal_scores import normal_below, t_as_normal
 
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
-_WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
 # A Student-t likelihood bends the wrong way at an outlier. That row keeps this share of a weight.
 _LEAST_WEIGHT = 0.01
 # Beyond this many sds, a bound changes nothing in double precision.
 _FAR = 8.0
+_NODES = 9
 
 
-@dataclass(frozen=True)
-class Working:
+class Working(NamedTuple):
     """`weights` are precisions. `scores` and `surprises` are in units of their root."""
 
     weights: Array
@@ -29,9 +28,20 @@ class Working:
     surprises: Array
 
 
+@cache
+def _quadrature() -> tuple[Array, Array]:
+    """Nodes and weights for a standard normal. Plain normal noise never needs them."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+    return nodes, weights / weights.sum()
+
+
 def _around(mean: Array, sd: Array) -> Array:
-    """(node, row) values, to average over a normal with `_WEIGHTS`."""
-    return np.asarray(mean + sd * _NODES[:, None])
+    """(node, row) values, whose `_average` is that over a normal."""
+    return np.asarray(mean + sd * _quadrature()[0][:, None])
+
+
+def _average(at_nodes: Array) -> Array:
+    return np.asarray(_quadrature()[1] @ at_nodes)
 
 
 def _truncated(centre: Array, noise: Noise) -> tuple[Array, Array]:
@@ -57,15 +67,15 @@ def working(observed: Array, mean: Array, sd: Array, noise: Noise) -> Working:
     residuals, variance = observed - mean, noise.scale**2
     if noise.nu is not None:
         apart, spread = observed - _around(mean, sd), noise.nu * variance
-        slope = _WEIGHTS @ ((noise.nu + 1) * apart / (spread + apart**2))
-        bend = _WEIGHTS @ ((noise.nu + 1) * (spread - apart**2) / (spread + apart**2) ** 2)
+        slope = _average((noise.nu + 1) * apart / (spread + apart**2))
+        bend = _average((noise.nu + 1) * (spread - apart**2) / (spread + apart**2) ** 2)
         weights = np.maximum(bend, _LEAST_WEIGHT / variance)
         return Working(
             weights, slope / np.sqrt(weights), t_as_normal(residuals / noise.scale, noise.nu)
         )
     weights = 1 / variance
     if not noise.is_symmetric:
-        centre, within = (_WEIGHTS @ part for part in _truncated(_around(mean, sd), noise))
+        centre, within = map(_average, _truncated(_around(mean, sd), noise))
         residuals, weights = observed - centre, within / variance**2
     scores = residuals / variance / np.sqrt(weights)
     return Working(weights, scores, scores)
@@ -79,8 +89,8 @@ def predictive(mean: Array, sd: Array, noise: Noise) -> tuple[Array, Array]:
     if noise.is_symmetric:
         return mean, sd**2 + noise.scale**2
     centres, within = _truncated(_around(mean, sd), noise)
-    centre = _WEIGHTS @ centres
-    return centre, _WEIGHTS @ (within + (centres - centre) ** 2)
+    centre = _average(centres)
+    return centre, _average(within + (centres - centre) ** 2)
 
 
 def is_covered(observed: Array, mean: Array, sd: Array, noise: Noise) -> Array:

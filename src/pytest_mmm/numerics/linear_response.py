@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,7 @@ _HIGHEST_EIGENVALUE = 0.999
 _VALUES_IN_A_BATCH = 2_000_000
 
 
-@dataclass(frozen=True)
-class LeftOut:
+class LeftOut(NamedTuple):
     """Blocks of rows, each left out alone. The first axis of every array runs over the blocks."""
 
     leverage: Array
@@ -42,8 +41,7 @@ class LeftOut:
     """The variance of a move's Monte Carlo error, times the ESS over the quantity's variance."""
 
 
-@dataclass(frozen=True)
-class Added:
+class Added(NamedTuple):
     """Controls, each added alone under a flat prior. The first axis runs over them."""
 
     leverage: Array

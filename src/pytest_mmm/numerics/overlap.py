@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.estimates import INTERVAL
+from pytest_mmm.numerics.quantiles import quantiles
 
 # A move of half a standard deviation takes the median this far through a normal prior's draws.
 _MOVED = 0.19
@@ -16,8 +17,7 @@ _MOVED = 0.19
 _BEYOND_CHANCE = 3
 
 
-@dataclass(frozen=True)
-class Overlap:
+class Overlap(NamedTuple):
     rank: float
     """The share of the prior's draws that lie below the posterior's median."""
     has_moved: bool
@@ -31,7 +31,7 @@ def overlap(posterior: Array, prior: Array, effective_draws: float) -> Overlap:
         return _BEYOND_CHANCE * math.sqrt(variance)
 
     tail = INTERVAL[0]
-    low, median, high = np.quantile(posterior, [tail, 0.5, 1 - tail])
+    low, median, high = quantiles(posterior, [tail, 0.5, 1 - tail])
     below, rank, above = (float(np.mean(x)) for x in (prior < low, prior < median, prior > high))
     far_side = above if median >= 0 else below
     return Overlap(

@@ -8,15 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pytest_mmm.numerics import Array, block_arithmetic
+from pytest_mmm.numerics.quantiles import of_sorted
 
 BLOCK_VALUES = 64_000
-
-
-def _quantile(ordered: Array, probability: float) -> Array:
-    part, below = math.modf(probability * (ordered.shape[1] - 1))
-    low = ordered[:, int(below)]
-    exact = low + (ordered[:, int(below) + 1] - low) * part if part else low
-    return np.where(np.isnan(ordered[:, -1]), np.nan, exact)
 
 
 def score(draws: Array, observed: Array, probabilities: Sequence[float]) -> Array:
@@ -39,7 +33,7 @@ def score(draws: Array, observed: Array, probabilities: Sequence[float]) -> Arra
             ordered.sort(axis=1)
             scores[0, cut] = np.einsum("os->o", ordered) / size
             for row, probability in enumerate(probabilities, start=2):
-                scores[row, cut] = _quantile(ordered, probability)
+                scores[row, cut] = of_sorted(ordered, probability)
             ordered -= observed[cut, None]
             half_spread = np.einsum("os,s->o", ordered, weights)
             scores[1, cut] = np.einsum("os->o", np.abs(ordered, out=ordered)) / size - half_spread

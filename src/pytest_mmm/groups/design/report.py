@@ -14,6 +14,7 @@ from pytest_mmm.findings import Record
 from pytest_mmm.groups.design.limits import DesignLimits
 from pytest_mmm.io.table import InputTable
 from pytest_mmm.model.inputs import chosen
+from pytest_mmm.model.shared import inputs_of
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Inputs
 from pytest_mmm.numerics import Array
@@ -71,7 +72,8 @@ def _matrix(inputs: Inputs) -> Array:
 
 
 def measure(trace: Trace, limits: DesignLimits, table: InputTable | None = None) -> DesignReport:
-    inputs = chosen(trace.layout, limits.variables, table)
+    is_narrowed = limits.variables or table
+    inputs = chosen(trace.layout, limits.variables, table) if is_narrowed else inputs_of(trace)
     values, names = _matrix(inputs), list(inputs.columns)
     one_group = np.zeros(len(values), int)
     geos = one_group if inputs.geos is None else pd.factorize(inputs.geos)[0]

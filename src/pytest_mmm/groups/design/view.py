@@ -8,11 +8,7 @@ from collections.abc import Sequence
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.design.report import DesignReport
 from pytest_mmm.text import number
-from pytest_mmm.views import (
-    Doubt,
-    View,
-    figures_of,
-)
+from pytest_mmm.views import Doubt, View, figures_of
 
 _DOUBTS = {
     "design.constant": Doubt(

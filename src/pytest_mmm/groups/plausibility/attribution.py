@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context, verdict
@@ -16,6 +14,7 @@ from pytest_mmm.groups.plausibility.limits import MAX_NEGATIVE_PERIODS, Plausibi
 from pytest_mmm.groups.secondary import secondary
 from pytest_mmm.model.labels import label_text
 from pytest_mmm.numerics.estimates import INTERVAL
+from pytest_mmm.numerics.quantiles import quantiles
 from pytest_mmm.text import listing, percent
 
 _Context = Context[PlausibilityLimits, Any]
@@ -77,7 +76,7 @@ def target_without_media(context: _Context) -> Iterator[Finding]:
 @secondary
 def media_share(context: _Context) -> Iterator[Finding]:
     shares, limit = without_media.media_shares(context.trace), context.limits.max_media_share
-    share, (low, high) = float(shares.mean()), np.quantile(shares, INTERVAL).tolist()
+    share, (low, high) = float(shares.mean()), quantiles(shares, INTERVAL)
     has_organic = bool(context.trace.layout.media.unpaid_channels() & {*context.trace.channels})
     yield verdict(
         context.limits.too_much_media(share),

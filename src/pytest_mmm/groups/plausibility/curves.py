@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-
-import numpy as np
+from typing import NamedTuple
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.model.curves import Curves, Draws
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics.curve_figures import SetBy, set_by
 from pytest_mmm.numerics.estimates import INTERVAL
+from pytest_mmm.numerics.quantiles import quantiles
 
 
-@dataclass(frozen=True)
-class Figure:
+class Figure(NamedTuple):
     """A median, because a half-life has a long tail."""
 
     median: float = math.nan
@@ -27,7 +25,7 @@ class Figure:
 def summary(draws: Draws | None) -> Figure:
     if draws is None:
         return Figure()
-    median, low, high = np.quantile(draws.posterior, [0.5, *INTERVAL]).tolist()
+    median, low, high = quantiles(draws.posterior, [0.5, *INTERVAL])
     return Figure(median, low, high, set_by(draws.posterior, draws.prior))
 
 
@@ -38,8 +36,7 @@ def curves_of(trace: Trace, channel: str) -> Curves:
     return curves
 
 
-@dataclass(frozen=True)
-class CurveFigures:
+class CurveFigures(NamedTuple):
     half_life: Figure = Figure()
     saturation: Figure = Figure()
     cut_off: Draws | None = None

@@ -13,6 +13,7 @@ from pytest_mmm.findings import Record
 from pytest_mmm.groups.plausibility.curves import curve_figures
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
 from pytest_mmm.groups.plausibility.without_media import media_exceed_target
+from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.model.contributions import contributions
 from pytest_mmm.model.margins import marginal_roi_draws
 from pytest_mmm.model.returns import channel_return, roi_draws, why_no_roi
@@ -21,6 +22,7 @@ from pytest_mmm.model.windows import WHOLE, Window
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.curve_figures import SetBy
 from pytest_mmm.numerics.estimates import INTERVAL
+from pytest_mmm.numerics.quantiles import quantiles
 from pytest_mmm.policy.tables import Policy
 
 _UNKNOWN = np.array([[np.nan, np.nan]])
@@ -69,7 +71,7 @@ class RoiReport(Record):
 def _interval(draws: Array) -> list[float]:
     """The mean, and the ends of the interval."""
     with np.errstate(all="ignore"):
-        return [float(draws.mean()), *np.quantile(draws, INTERVAL).tolist()]
+        return [float(draws.mean()), *quantiles(draws, INTERVAL)]
 
 
 def _row(trace: Trace, limits: PlausibilityLimits, channel: str, window: Window) -> ChannelRoi:
@@ -142,10 +144,13 @@ def _why_no_margins(trace: Trace, rows: tuple[ChannelRoi, ...], window: Window) 
 
 def measure(trace: Trace, policy: Policy, window: Window = WHOLE) -> RoiReport:
     """Raises the reason where there is no figure at all."""
-    rows = tuple(_row(trace, policy.of(PlausibilityLimits, c), c, window) for c in trace.channels)
-    rows = _with_spend_shares(rows, trace.layout.media.unpaid_channels())
+    rows = tuple(
+        _row(trace, policy.of(PlausibilityLimits, channel), channel, window)
+        for channel in with_progress("returns", trace.channels)
+    )
+    unpaid = trace.layout.media.unpaid_channels()
+    rows = _with_spend_shares(rows, unpaid)
     if all(math.isnan(row.roi) and math.isnan(row.contribution) for row in rows):
-        unpaid = trace.layout.media.unpaid_channels()
         for channel in sorted(trace.channels, key=unpaid.__contains__):
             if reason := why_no_roi(trace, channel, window):
                 raise reason

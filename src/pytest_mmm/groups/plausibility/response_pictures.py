@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from pytest_mmm.errors import EvidenceError
+from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.model.response_curves import USUAL_REACH, response_curve, through
 from pytest_mmm.model.returns import spend_shares
 from pytest_mmm.model.trace import Trace
@@ -38,7 +39,8 @@ def _picture(trace: Trace, channel: str) -> Curve:
 
 def response_curves(trace: Trace) -> Iterator[Section]:
     shares, figures = spend_shares(trace), []
-    for channel in sorted(filter(shares.get, shares), key=lambda name: -shares[name])[:MAX_CURVES]:
+    largest = sorted(filter(shares.get, shares), key=lambda name: -shares[name])[:MAX_CURVES]
+    for channel in with_progress("response curves", largest):
         with suppress(EvidenceError):  # The summary says why it has no marginal ROI.
             figures.append(_picture(trace, channel))
     yield Section("Response curves", _GUIDE, tuple(figures), is_key=True)

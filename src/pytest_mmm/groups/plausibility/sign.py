@@ -13,10 +13,10 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context, verdict
 from pytest_mmm.groups.plausibility.limits import CREDIBLY_NEGATIVE, PlausibilityLimits
-from pytest_mmm.groups.robustness.measurement import effects
 from pytest_mmm.groups.secondary import secondary
 from pytest_mmm.model.contributions import contributions
 from pytest_mmm.model.returns import roi_draws
+from pytest_mmm.model.shared import posterior_effects
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import DECLARE, Effect
 from pytest_mmm.text import count, number, percent
@@ -46,7 +46,7 @@ def _coefficient(trace: Trace, channel: str) -> Effect:
                 return own[channel]
     if declared and _LOGARITHM.search(declared):
         raise MissingEvidence(f"By its name, {declared} is a logarithm, whose sign says nothing.")
-    if (effect := effects(trace)[0].get(channel)) is None:
+    if (effect := posterior_effects(trace).get(channel)) is None:
         raise MissingEvidence(f"The posterior has no effect for {channel!r}.")
     return effect
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.predictive.limits import HOLDOUT_LEVEL, MAX_RELATIVE_WIDTH, PredictiveLimits
@@ -22,8 +22,7 @@ HELD_OUT = (
 )
 
 
-@dataclass(frozen=True)
-class _Score:
+class _Score(NamedTuple):
     case: str | None
     text: str
     value: float

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,14 +23,13 @@ DRAW_DIMS = {*SAMPLE_DIMS, "sample"}
 _SAME_SIZE = 2.0
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(NamedTuple):
     """`observed` is in target units, and in the order of the cells of `draws`."""
 
     draws: xr.DataArray
     observed: xr.DataArray
-    scaling: Scaling = field(default_factory=Scaling)
-    draws_are_scaled: bool = False
+    scaling: Scaling
+    draws_are_scaled: bool
 
 
 def as_chains(draws: xr.DataArray) -> xr.DataArray:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -65,8 +65,7 @@ class PredictiveReport(Record):
     coverage: dict[str, float]
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(NamedTuple):
     """Each observation's scores, flat, in the order of `cells`."""
 
     cells: xr.DataArray
@@ -213,7 +212,7 @@ def scored_holdout(
     held_out = trace.layout.observations.held_out() if source is None else None
     if held_out is not None and held_out.any():
         whole = scored(trace, original_scale, coverage)
-        return replace(whole, counted=~whole.counted), 0
+        return whole._replace(counted=~whole.counted), 0
     with holdout.opened(trace, source) as paired:
         return scored_pair(paired, original_scale, coverage), holdout.seen_in_training(
             trace, paired

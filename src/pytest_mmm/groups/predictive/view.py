@@ -13,13 +13,7 @@ from pytest_mmm.groups.predictive.scoring import PredictiveReport, scored
 from pytest_mmm.model.labels import label_text, names_of, time_dim
 from pytest_mmm.model.series import over_time
 from pytest_mmm.text import number, percent
-from pytest_mmm.views import (
-    Band,
-    Doubt,
-    Section,
-    View,
-    figures_of,
-)
+from pytest_mmm.views import Band, Doubt, Section, View, figures_of
 
 MAX_SERIES = 4
 MAX_PERIODS = 1200

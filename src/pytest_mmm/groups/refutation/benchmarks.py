@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_mmm.errors import MissingEvidence
+from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.model.answers import Answer, answers
 from pytest_mmm.model.regressors import inputs_by_row, transformed_media
 from pytest_mmm.model.rows import Rows, rows_of
@@ -17,8 +18,7 @@ from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.confounding import Benchmark, regress, unexplained_lengths
 
 
-@dataclass(frozen=True)
-class Confounding:
+class Confounding(NamedTuple):
     """By the control that would do most. `benchmark` is in the units of the channel's answer."""
 
     control: str
@@ -46,7 +46,7 @@ def _confounding(trace: Trace) -> dict[str, Confounding | None]:
     if not controls:
         remedy = f"If it has some, name them as controls {DECLARE}, and pass --mmm-data."
         raise MissingEvidence("The model has no control to compare a confounder with.", remedy)
-    media = {channel: transformed_media(trace, channel) for channel in followed}
+    media = {c: transformed_media(trace, c) for c in with_progress("benchmarks", followed)}
     terms = [term for term, _ in media.values()]
     columns = _whitened(rows, [*terms, *controls.values(), rows.mean - sum(terms)])
     # The model's other terms, such as its trend, are one more column if they outweigh the noise.
@@ -63,7 +63,7 @@ def _confounding(trace: Trace) -> dict[str, Confounding | None]:
             each = {name: Benchmark.of(fit, at, other) for name, other in usable.items()}
             control = max(each, key=lambda name: each[name].bias())
             error = each[control].std_error * _worth(followed[channel], step)
-            found[channel] = Confounding(control, replace(each[control], std_error=error))
+            found[channel] = Confounding(control, each[control]._replace(std_error=error))
     return found
 
 

@@ -16,6 +16,7 @@ from pytest_mmm.groups.refutation.shifts import leads, placebos
 from pytest_mmm.model.answers import ROI, answers
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics.estimates import INTERVAL
+from pytest_mmm.numerics.quantiles import quantiles
 from pytest_mmm.numerics.sensitivity import robustness_value
 from pytest_mmm.policy.tables import Policy
 
@@ -82,7 +83,7 @@ def measure(trace: Trace, policy: Policy) -> RefutationReport:
     for channel, answer in (reasons.attempt(answers, trace) or {}).items():
         row = ChannelRefutation(channel, answer.measure, answer.mean, answer.mean / answer.sd)
         if len(fakes.get(channel, ())):
-            low, high = np.quantile(fakes[channel], INTERVAL).tolist()
+            low, high = quantiles(fakes[channel], INTERVAL)
             row = replace(row, placebo_t_low=low, placebo_t_high=high)
         if lead := ahead.get(channel):
             row = replace(row, future_correlation=lead.correlation, future_z=lead.z_value)

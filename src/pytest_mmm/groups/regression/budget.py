@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_mmm.baseline.overlap import ACCEPT
 from pytest_mmm.baseline.refresh import refreshed_share
-from pytest_mmm.baseline.snapshot import Curve, Snapshot
+from pytest_mmm.baseline.snapshot import Curve
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import verdict
-from pytest_mmm.groups.regression.comparison import RegressionContext, comparable, current
+from pytest_mmm.groups.regression.comparison import (
+    RegressionContext,
+    comparable,
+    current,
+    shared_periods,
+)
 from pytest_mmm.groups.regression.moves import Chance
-from pytest_mmm.groups.regression.report import shared_periods
 from pytest_mmm.model.budget import USUAL_BOUNDS, by_curves, paid_curves
 from pytest_mmm.model.response_curves import ResponseCurve, through
 from pytest_mmm.numerics import Array, allocation
@@ -28,8 +32,7 @@ _SAME_ADVICE = 0.005
 _UPDATE = "Run once with --mmm-update-baseline on the accepted model."
 
 
-@dataclass(frozen=True)
-class _Plans:
+class _Plans(NamedTuple):
     """Each model's best multiple of today's spend, channel by channel."""
 
     channels: list[str]
@@ -86,9 +89,9 @@ def _curves(context: RegressionContext) -> tuple[dict[str, Curve], dict[str, Res
     return old, {name: curve for name, curve in new.items() if name in old}
 
 
-def _chance(old: Snapshot, new: Snapshot, plans: _Plans) -> Chance:
+def _chance(context: RegressionContext, plans: _Plans) -> Chance:
     """The refreshed share is that of the channels, by how much money the plans dispute in each."""
-    shared = shared_periods(old, new)
+    old, new, shared = context.accepted, current(context), shared_periods(context)
     shares = [refreshed_share(old.by_period, new.by_period, shared, c) for c in plans.channels]
     disputed = abs(plans.old - plans.new) * plans.spend
     share = np.average(shares, weights=disputed if disputed.any() else None)
@@ -110,7 +113,7 @@ def budget(context: RegressionContext) -> Iterator[Finding]:
         raise EvidenceError(
             "There are too few draws to tell a loss from noise.", "Keep more draws."
         )
-    chance = _chance(context.accepted, current(context), plans)
+    chance = _chance(context, plans)
     # The accepted fit's advice is taken to be as noisy as this one's.
     noise = math.hypot(
         chance.errors * math.sqrt(2) * lost.mean_mcse, chance.posterior_sds * lost.sd

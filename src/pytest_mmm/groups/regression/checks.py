@@ -11,8 +11,9 @@ import numpy as np
 
 from pytest_mmm.baseline.overlap import ACCEPT
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.findings import WORST_FIRST, Finding
+from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, verdict
+from pytest_mmm.groups.by_geo import worst_geo
 from pytest_mmm.groups.predictive.scoring import scored
 from pytest_mmm.groups.regression.budget import budget
 from pytest_mmm.groups.regression.comparison import (
@@ -50,13 +51,8 @@ def _worst_geo(judge: Judge, context: RegressionContext, channel: str) -> Findin
             return Finding("unavailable", cause, "Remove per_geo, or declare an effect by geo.")
         cause = "per_geo is set, and the baseline has no such effect for any of this fit's geos."
         return Finding("unavailable", cause, "Update the baseline from the accepted fit.")
-    judged = [(judge(row, context.limits_for(channel)), row.geo) for row in rows]
-    judged.sort(key=lambda pair: (WORST_FIRST.index(pair[0].status), -abs(pair[0].value or 0)))
-    (finding, geo), blocked = judged[0], [name for one, name in judged if one.blocks]
-    tally = (
-        f"Blocked in {len(blocked)} of {len(rows)} geos: {listing(blocked)}. " if blocked else ""
-    )
-    return replace(finding, message=f"{tally}Worst geo, {geo}: {finding.message}")
+    limits = context.limits_for(channel)
+    return worst_geo({row.geo or "": judge(row, limits) for row in rows}, lambda move: -abs(move))
 
 
 def _each_channel(judge: Judge, context: RegressionContext) -> Iterator[Finding]:

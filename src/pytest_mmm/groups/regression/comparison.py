@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from msgspec import structs
 
+from pytest_mmm.baseline import overlap
 from pytest_mmm.baseline.overlap import ACCEPT
 from pytest_mmm.baseline.snapshot import Snapshot
 from pytest_mmm.errors import EvidenceError, MissingEvidence
@@ -15,7 +17,7 @@ from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context
 from pytest_mmm.groups.regression import new_periods, snapshot
 from pytest_mmm.groups.regression.limits import RegressionLimits
-from pytest_mmm.groups.regression.report import RegressionReport, compare, shared_periods
+from pytest_mmm.groups.regression.report import RegressionReport, compare
 from pytest_mmm.groups.robustness.borderline import VERDICTS, excusing_share
 from pytest_mmm.model import returns
 from pytest_mmm.model.trace import Trace
@@ -26,7 +28,8 @@ RegressionContext = Context[RegressionLimits, RegressionReport]
 
 def robustness_by_channel(context: RegressionContext) -> dict[str | None, list[Finding]]:
     by_channel: dict[str | None, list[Finding]] = {}
-    for finding in context.judge(context.trace, "robustness"):
+    judge = partial(context.judge, context.trace, "robustness")
+    for finding in context.memo.get("robustness", judge):
         by_channel.setdefault(finding.subject, []).append(finding)
     return by_channel
 
@@ -56,9 +59,15 @@ def current(context: RegressionContext) -> Snapshot:
     return context.memo.get("current", lambda: _snapshot(context, context.accepted))
 
 
+def shared_periods(context: RegressionContext) -> overlap.Overlap:
+    old, new = context.accepted, current(context)
+    find = partial(overlap.find, old.by_period, new.by_period, same_geos=old.geos == new.geos)
+    return context.memo.get("shared periods", find)
+
+
 def measure(context: RegressionContext) -> RegressionReport:
     try:
-        report = compare(context.accepted, current(context))
+        report = compare(context.accepted, current(context), shared_periods(context))
     except MissingEvidence as error:
         # Optional checks are skipped for what is missing, but not for want of the whole comparison.
         raise EvidenceError(error.cause, error.remedy) from None
@@ -70,7 +79,7 @@ def measure(context: RegressionContext) -> RegressionReport:
 def comparable(context: RegressionContext) -> RegressionReport:
     """The report, where the fits have periods and channels in common."""
     report = context.report
-    if fault := shared_periods(context.accepted, current(context)).fault:
+    if fault := shared_periods(context).fault:
         raise fault
     if not report.channels:
         raise EvidenceError("The fits share no channel.", ACCEPT)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 from pytest_mmm.baseline.refresh import explained_move, explained_widening
 from pytest_mmm.findings import Record
@@ -18,8 +19,7 @@ FALSE_ALARMS_OF_A_REFRESH = 0.002
 _HUGE_LOG = 700
 
 
-@dataclass(frozen=True)
-class Chance:
+class Chance(NamedTuple):
     """What is allowed for where `comparisons` figures are judged together."""
 
     comparisons: int

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pytest_mmm.baseline import changes, overlap
+from pytest_mmm.baseline import changes
 from pytest_mmm.baseline.overlap import Overlap
 from pytest_mmm.baseline.refresh import refreshed_share
 from pytest_mmm.baseline.snapshot import Snapshot
@@ -44,10 +44,6 @@ class RegressionReport(Record):
     libraries_changed: bool
     causes: tuple[str, ...]
     notes: tuple[str, ...]
-
-
-def shared_periods(old: Snapshot, new: Snapshot) -> Overlap:
-    return overlap.find(old.by_period, new.by_period, same_geos=old.geos == new.geos)
 
 
 def _in_window(whole: Estimate, by_period: list[float], window: Array) -> Estimate:
@@ -158,8 +154,8 @@ def _how_compared(old: Snapshot, new: Snapshot, shared: Overlap) -> Iterator[str
         yield f"{how}: {shared.old.size} of the baseline's {then} and of this fit's {now}."
 
 
-def compare(old: Snapshot, new: Snapshot) -> RegressionReport:
-    then, now, shared = old.by_period, new.by_period, shared_periods(old, new)
+def compare(old: Snapshot, new: Snapshot, shared: Overlap) -> RegressionReport:
+    then, now = old.by_period, new.by_period
     names = [name for name in new.channels if name in old.channels]
     rows = tuple(_change(name, old, new, shared, len(names)) for name in names)
     crps = shared.after_run_in().of(then.crps, now.crps) if old.geos == new.geos else None

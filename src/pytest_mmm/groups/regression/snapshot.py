@@ -15,13 +15,14 @@ from pytest_mmm.baseline.series import held_contributions, if_held, in_order, se
 from pytest_mmm.baseline.snapshot import SCHEMA, ChannelSnapshot, Curve, GeoEffects, Snapshot
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.groups.predictive.scoring import scored
+from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.groups.robustness.borderline import judged
 from pytest_mmm.groups.robustness.report import degrees_of_freedom
 from pytest_mmm.model import returns
 from pytest_mmm.model.budget import paid_curves
-from pytest_mmm.model.inputs import chosen
 from pytest_mmm.model.labels import names_of, time_dim
 from pytest_mmm.model.series import over_time
+from pytest_mmm.model.shared import inputs_of
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Comparable, Effect
 from pytest_mmm.numerics.estimates import estimate, estimates
@@ -29,7 +30,7 @@ from pytest_mmm.numerics.estimates import estimate, estimates
 
 def _fingerprint(trace: Trace) -> str | None:
     """Of the inputs and the target, whatever the order of their rows and columns."""
-    inputs = if_held(lambda: chosen(trace.layout), EvidenceError)
+    inputs = if_held(lambda: inputs_of(trace), EvidenceError)
     columns = dict(inputs.columns) if inputs else {}
     if (target := if_held(trace.layout.observations.outcome)) is not None:
         columns[""] = target.values
@@ -99,6 +100,7 @@ def take(
     media = trace.layout.media
     comparable = if_held(lambda: media.comparable_effects(at_spend)) or Comparable({})
     split = (comparable.by_geo or comparable.effects) if per_geo else {}
+    in_geos = [c for c in channels if c in split and split[c].geos]
     return Snapshot(
         schema=SCHEMA,
         libraries=trace.versions,
@@ -109,7 +111,7 @@ def take(
         curves={},
         dof=degrees_of_freedom(trace),
         geos=_geos(trace),
-        by_geo={c: _by_geo(split[c]) for c in channels if c in split and split[c].geos},
+        by_geo={c: _by_geo(split[c]) for c in with_progress("effects by geo", in_geos)},
         prior_quantiles=prior_quantiles(trace),
         by_period=structs.replace(series, crps=crps),
     )

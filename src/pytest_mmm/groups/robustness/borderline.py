@@ -20,9 +20,9 @@ from pytest_mmm.errors import MmmError
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context
 from pytest_mmm.groups.robustness.limits import RobustnessLimits
-from pytest_mmm.groups.robustness.measurement import effects
-from pytest_mmm.groups.robustness.report import ChannelRobustness, measure
+from pytest_mmm.groups.robustness.report import ChannelRobustness, channel_rows
 from pytest_mmm.groups.standing import normal_score
+from pytest_mmm.model.shared import posterior_effects, prior_effects
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics.estimates import Estimate, estimate, estimate_of_independent
 from pytest_mmm.numerics.sensitivity import t_needed
@@ -32,7 +32,7 @@ VERDICTS = ("robustness.fragile", "robustness.prior_dominated", "robustness.data
 
 def judged(trace: Trace, channel: str) -> tuple[Estimate | None, Estimate | None]:
     """The posterior and the prior of the effect that the checks judge."""
-    posterior, prior = (found.get(channel) for found in effects(trace))
+    posterior, prior = posterior_effects(trace).get(channel), prior_effects(trace).get(channel)
     return (
         estimate(posterior.draws) if posterior else None,
         estimate_of_independent(prior.draws) if prior else None,
@@ -102,7 +102,7 @@ def excusing_share(context: Context[Any, Any], channel: str) -> float | None:
             return None
         share = max(share, old.excused_by_refresh or 0)
         limits = context.policy.of(RobustnessLimits, channel)
-        rows = [row for row in measure(trace, context.policy).channels if row.channel == channel]
+        rows = channel_rows(trace, context.policy, channel)
         shortfalls = [pair for row in rows for pair in _shortfalls(row, limits, share)]
         if all(short <= explained for short, explained in shortfalls):
             return share

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from pytest_mmm.findings import WORST_FIRST, Finding
+from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
+from pytest_mmm.groups.by_geo import worst_geo
 from pytest_mmm.groups.robustness import comparisons
 from pytest_mmm.groups.robustness.comparisons import Compare
 from pytest_mmm.groups.robustness.conflict import CONFLICT, prior_conflict
-from pytest_mmm.groups.robustness.explanation import explain, geo_tally, noise_remark
+from pytest_mmm.groups.robustness.explanation import explain, noise_remark
 from pytest_mmm.groups.robustness.limits import RobustnessLimits
 from pytest_mmm.groups.robustness.report import ChannelRobustness, RobustnessReport
 from pytest_mmm.model.values import DECLARE
@@ -43,17 +44,12 @@ def _each_channel(compare: Compare, needed: int, context: RobustnessContext) -> 
     """
     for channel, of_channel in itertools.groupby(context.report.channels, lambda row: row.channel):
         rows = list(of_channel)
-        judged = [(_judge(compare, needed, context, row), row.geo) for row in rows]
-        judged.sort(key=lambda pair: (WORST_FIRST.index(pair[0].status), pair[0].value or 0))
-        finding, geo = judged[0]
+        judged = {row.geo or "": _judge(compare, needed, context, row) for row in rows}
+        finding = judged[""] if rows[0].geo is None else worst_geo(judged, merit=float)
         message, remedy = finding.message, finding.remedy
         if finding.status == "fail":
             shared = partial(explain, context.trace, rows, context.limits_for(channel))
             message, remedy = context.memo.get(("explanation", channel), shared)
-        elif geo is not None:
-            message = f"Worst geo, {geo}: {message}"
-            if blocked := [name for one, name in judged if name and one.blocks]:
-                message = f"{geo_tally(blocked, len(rows))} {message}"
         if idle := rows[0].geos_left_out:
             message += f" Left out, as it never ran there: {listing(idle)}."
         yield replace(finding, message=message, remedy=remedy, subject=channel)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_mmm.groups.robustness.limits import RobustnessLimits
 from pytest_mmm.groups.robustness.report import ChannelRobustness, data_p_and_rv
@@ -18,8 +18,7 @@ NOISE_ERRORS = 2
 SMALLEST_P = 1e-4
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(NamedTuple):
     figure: str
     """As the subject of a sentence."""
     statement: str

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from pytest_mmm.groups.secondary import secondary
 from pytest_mmm.model.values import Effect
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.estimates import INTERVAL
+from pytest_mmm.numerics.quantiles import quantiles
 from pytest_mmm.numerics.tails import MIN_DRAWS, central_range
 from pytest_mmm.text import number, sentence
 
@@ -28,8 +29,7 @@ REMEDY = (
 _Context = Context[RobustnessLimits, RobustnessReport]
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(NamedTuple):
     """Where a posterior is, and the ends of its prior's range."""
 
     geo: str | None
@@ -46,7 +46,7 @@ class _Place:
 
 def _place(geo: str | None, draws: Array, prior: Array) -> _Place:
     low, high = central_range(prior, PRIOR_RANGE)
-    least, median, most = np.quantile(draws, [INTERVAL[0], 0.5, INTERVAL[1]]).tolist()
+    least, median, most = quantiles(draws, [INTERVAL[0], 0.5, INTERVAL[1]])
     # A prior of one sign leaves out a sliver next to zero, where any idle channel's median lies.
     if 0 <= median < low and most <= high:
         return _Place(geo, f"{INTERVAL[1]:.0%} quantile of", most, low, high)

@@ -6,9 +6,8 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
-import numpy as np
-
 from pytest_mmm.errors import MmmError
+from pytest_mmm.groups.by_geo import geo_tally
 from pytest_mmm.groups.robustness.comparisons import Comparison, breaches_of
 from pytest_mmm.groups.robustness.diagnosis import USUAL
 from pytest_mmm.groups.robustness.limits import RobustnessLimits
@@ -17,7 +16,8 @@ from pytest_mmm.groups.robustness.report import ChannelRobustness, weakest_first
 from pytest_mmm.model.returns import roi_draws
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics.estimates import INTERVAL
-from pytest_mmm.text import listing, number, percent, sentence
+from pytest_mmm.numerics.quantiles import quantiles
+from pytest_mmm.text import number, percent, sentence
 
 # From this t on, a posterior is clear of zero, or the data clearly take the other sign.
 CLEAR_T = 3
@@ -63,7 +63,7 @@ def _bound(trace: Trace, row: ChannelRobustness, per_geo: bool) -> str:
     if row.geo is None:
         with suppress(MmmError):  # The groups that need ROI say why there is none.
             name, draws = "ROI", roi_draws(trace, row.channel)
-    low, high = (float(end) for end in np.quantile(draws, INTERVAL))
+    low, high = quantiles(draws, INTERVAL)
     if low >= 0:
         return f"its {name} is under {number(high)}, with {INTERVAL[1]:.0%} probability"
     if high <= 0:
@@ -141,7 +141,3 @@ def explain(
     if blocked := [row.geo for row in rows if row.geo is not None and breaches_of(row, limits)]:
         messages.insert(0, geo_tally(blocked, len(rows)))
     return " ".join(filter(None, messages)), " ".join(dict.fromkeys(remedies))
-
-
-def geo_tally(blocked: Sequence[str], judged: int) -> str:
-    return f"Blocked in {len(blocked)} of {judged} geos: {listing(blocked)}."

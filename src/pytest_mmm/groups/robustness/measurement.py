@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_mmm.groups.robustness.limits import UNTRUSTED_RHAT
 from pytest_mmm.model.geos import never_bought
+from pytest_mmm.model.shared import posterior_effects, prior_effects
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Effect
 from pytest_mmm.numerics import Array
@@ -22,8 +23,7 @@ from pytest_mmm.text import count, number, suggest
 CURE_SAMPLER = "Cure the sampler first: see the mcmc findings."
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(NamedTuple):
     effect: str | None = None
     geo: str | None = None
     geos_left_out: tuple[str, ...] = ()
@@ -44,17 +44,7 @@ class Measured:
     remedy: str | None = None
 
 
-def effects(trace: Trace, per_geo: bool = False) -> tuple[dict[str, Effect], dict[str, Effect]]:
-    """Each channel's effect in the posterior, and in the prior."""
-    layout = trace.layout
-    return trace.memo.get(
-        ("effects", per_geo),
-        lambda: (layout.effects(layout.posterior, per_geo), layout.effects(layout.prior, per_geo)),
-    )
-
-
-@dataclass(frozen=True)
-class Judged:
+class Judged(NamedTuple):
     posterior: Effect
     prior: Effect | None
     geos_left_out: tuple[str, ...]
@@ -64,8 +54,8 @@ def judged_effects(trace: Trace, channel: str, per_geo: bool = False) -> Judged:
     """Without the geos that never bought the channel: the data say nothing of its effect there."""
 
     def find() -> Judged:
-        posterior, priors = effects(trace, per_geo)
-        effect, prior = posterior[channel], priors.get(channel)
+        effect = posterior_effects(trace, per_geo)[channel]
+        prior = prior_effects(trace, per_geo).get(channel)
         # Two means are comparable only over the same geos.
         can_part = per_geo or prior is None or prior.geos.keys() == effect.geos.keys()
         idle = never_bought(trace.layout, channel, effect.geos) if effect.geos and can_part else ()
@@ -76,7 +66,7 @@ def judged_effects(trace: Trace, channel: str, per_geo: bool = False) -> Judged:
 
 def _prior_is_contradicted(trace: Trace, channel: str, per_geo: bool) -> bool:
     """Whether prior draws that were given apart are not of the prior that the trace holds."""
-    layout, given = trace.layout, effects(trace, per_geo)[1].get(channel)
+    layout, given = trace.layout, prior_effects(trace, per_geo).get(channel)
     if layout.given_prior is None or given is None:
         return False
     owns = trace.memo.get(
@@ -115,20 +105,20 @@ def _measure_one(effect: Effect, before: Effect | None, convergence: np.void) ->
         return measured
     if convergence["is_fixed"]:
         remedy = "Check that the channel has spend, and that its parameters are sampled."
-        measured = replace(measured, estimate=float(draws[0, 0]), std_error=0.0)
-        return replace(measured, remedy=remedy) if draws.size > 1 else measured
+        measured = measured._replace(estimate=float(draws[0, 0]), std_error=0.0)
+        return measured._replace(remedy=remedy) if draws.size > 1 else measured
     mean, sd, prior = float(draws.mean()), float(draws.std(ddof=1)), prior[np.isfinite(prior)]
-    measured = replace(measured, estimate=mean, std_error=sd, prior_draws=prior.size)
+    measured = measured._replace(estimate=mean, std_error=sd, prior_draws=prior.size)
     if sd > 0:
-        measured = replace(measured, t_value=mean / sd, t_value_mcse=error_of_t(draws, mean / sd))
+        measured = measured._replace(t_value=mean / sd, t_value_mcse=error_of_t(draws, mean / sd))
     if prior.size < 2 or not np.ptp(prior):
         return measured
     with np.errstate(over="ignore", invalid="ignore"):
         prior_sd, prior_mean = float(prior.std(ddof=1)), float(prior.mean())
     shift, contraction = (mean - prior_mean) / prior_sd, 1 - (sd / prior_sd) ** 2
     error = (1 - contraction) * math.hypot(*map(relative_error_of_variance, (draws, prior)))
-    measured = replace(
-        measured, prior_contraction=contraction, prior_contraction_mcse=error, prior_shift=shift
+    measured = measured._replace(
+        prior_contraction=contraction, prior_contraction_mcse=error, prior_shift=shift
     )
     if prior.size < MIN_PRIOR_DRAWS:
         return measured
@@ -137,8 +127,7 @@ def _measure_one(effect: Effect, before: Effect | None, convergence: np.void) ->
     ]
     size = np.fmin(convergence["ess_bulk"], draws.size)
     evidence = evidence_of_mean(draws, prior, geos if len(geos) == len(effect.geos) else [], size)
-    return replace(
-        measured,
+    return measured._replace(
         overlap=overlap(draws, prior, size),
         data_t_value=evidence.t_value,
         data_t_value_mcse=evidence.mcse,
@@ -147,7 +136,7 @@ def _measure_one(effect: Effect, before: Effect | None, convergence: np.void) ->
 
 
 def measure_channel(trace: Trace, channel: str, per_geo: bool) -> list[Measured]:
-    posterior, _ = effects(trace, per_geo)
+    posterior = posterior_effects(trace, per_geo)
     if channel not in posterior:
         hint = suggest(channel, posterior) or "Declare effect in [tool.mmm.model]."
         return [Measured(reason=f"The posterior has no effect for {channel!r}.", remedy=hint)]
@@ -165,8 +154,7 @@ def measure_channel(trace: Trace, channel: str, per_geo: bool) -> list[Measured]
     draws = np.stack([part.draws for part, _ in parts.values()], axis=2)
     convergence, _ = Convergence(*draws.shape[:2], mcse=False, rows=min(32, len(parts)))(draws)
     return [
-        replace(
-            _measure_one(*pair, row),
+        _measure_one(*pair, row)._replace(
             geo=geo,
             geos_left_out=judged.geos_left_out,
             prior_is_contradicted=is_contradicted,

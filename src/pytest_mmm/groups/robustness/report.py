@@ -10,13 +10,10 @@ from statistics import NormalDist
 
 from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.findings import Record
+from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.groups.robustness.diagnosis import Diagnosis, diagnose
-from pytest_mmm.groups.robustness.limits import (
-    PRIOR_DOMINATED_CONTRACTION,
-    RobustnessLimits,
-)
+from pytest_mmm.groups.robustness.limits import PRIOR_DOMINATED_CONTRACTION, RobustnessLimits
 from pytest_mmm.groups.robustness.measurement import Measured, measure_channel
-from pytest_mmm.groups.robustness.measurement import effects as effects
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics.sensitivity import partial_r2_from_t, robustness_value
 from pytest_mmm.policy.tables import Policy
@@ -170,19 +167,25 @@ def degrees_of_freedom(trace: Trace, geos: int = 1) -> int | None:
     return max(1, layout.n_obs // geos - len(layout.channels) - layout.n_controls - 1)
 
 
-def measure(trace: Trace, policy: Policy) -> RobustnessReport:
-    layout, limits = trace.layout, policy.of(RobustnessLimits)
-    channels = tuple(dict.fromkeys(limits.channels or layout.channels))
-    if not channels:
-        raise MissingEvidence("The model has no channels.", "Declare channels in [tool.mmm.model].")
+def channel_rows(trace: Trace, policy: Policy, channel: str) -> list[ChannelRobustness]:
+    """One, or one for each geo where they are judged apart."""
+    limits, per_geo = policy.of(RobustnessLimits, channel), policy.of(RobustnessLimits).per_geo
+    parts = trace.memo.get(
+        ("measured", channel, per_geo), partial(measure_channel, trace, channel, per_geo)
+    )
+    geos = 1 if parts[0].geo is None else len(parts) + len(parts[0].geos_left_out)
+    return [_judge(channel, part, degrees_of_freedom(trace, geos), limits) for part in parts]
 
-    rows: list[ChannelRobustness] = []
-    for channel in channels:
-        key = ("measured", channel, limits.per_geo)
-        parts = trace.memo.get(key, partial(measure_channel, trace, channel, limits.per_geo))
-        own = policy.of(RobustnessLimits, channel)
-        geos = 1 if parts[0].geo is None else len(parts) + len(parts[0].geos_left_out)
-        rows += [_judge(channel, part, degrees_of_freedom(trace, geos), own) for part in parts]
+
+def measure(trace: Trace, policy: Policy) -> RobustnessReport:
+    limits = policy.of(RobustnessLimits)
+    if not (channels := dict.fromkeys(limits.channels or trace.channels)):
+        raise MissingEvidence("The model has no channels.", "Declare channels in [tool.mmm.model].")
+    rows = [
+        row
+        for channel in with_progress("robustness", channels)
+        for row in channel_rows(trace, policy, channel)
+    ]
     return _of_rows(rows, limits.q)
 
 

@@ -11,7 +11,7 @@ from pytest_mmm.findings import Finding, worst
 from pytest_mmm.groups.robustness.checks import RobustnessContext
 from pytest_mmm.groups.robustness.conflict import CONFLICT
 from pytest_mmm.groups.robustness.explanation import WITHIN_NOISE
-from pytest_mmm.groups.robustness.measurement import effects, judged_effects
+from pytest_mmm.groups.robustness.measurement import judged_effects
 from pytest_mmm.groups.robustness.report import (
     CAVEAT,
     ChannelRobustness,
@@ -20,7 +20,9 @@ from pytest_mmm.groups.robustness.report import (
     weakest_first,
 )
 from pytest_mmm.groups.robustness.wording import DOUBTS, IN_BRIEF, IN_FULL, TERMS
+from pytest_mmm.model.shared import posterior_effects
 from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.quantiles import quantiles
 from pytest_mmm.text import listing, number
 from pytest_mmm.views import (
     CHANNELS,
@@ -169,7 +171,7 @@ def _histogram(draws: Array, span: tuple[float, float]) -> tuple[list[float], li
     finite = draws[np.isfinite(draws)]
     if finite.size < 2:
         return None
-    low, high = np.quantile(finite, span)
+    low, high = quantiles(finite, span)
     if math.isclose(low, high):
         return None
     heights, edges = np.histogram(finite, BINS, (low, high))
@@ -177,7 +179,7 @@ def _histogram(draws: Array, span: tuple[float, float]) -> tuple[list[float], li
 
 
 def pictures(context: RobustnessContext) -> Iterator[Section]:
-    posterior, _ = effects(context.trace)
+    posterior = posterior_effects(context.trace)
     rows = sorted(context.report.channels, key=lambda row: row.data_robustness_value or 0)
     channels = [c for c in dict.fromkeys(row.channel for row in rows) if c in posterior]
     figures = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from pytest_mmm.findings import Record
 from pytest_mmm.model import refits
 from pytest_mmm.model.answers import Answer, answers
 from pytest_mmm.model.labels import label_text
+from pytest_mmm.model.periods import quarter
 from pytest_mmm.model.rows import REFIT, Rows, rows_of
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array, likelihood
@@ -48,8 +50,7 @@ class CrossValidation(Record):
     in_sample_r2: float
 
 
-@dataclass(frozen=True)
-class LastQuarter:
+class LastQuarter(NamedTuple):
     without: refits.Without
     periods: Array
     answers: dict[str, Answer]
@@ -117,11 +118,8 @@ def backtest(trace: Trace) -> Backtest:
 
 def _in_turn(rows: Rows) -> list[refits.Forecast]:
     """A block whose leverage is too high is halved, down to a single period."""
-    usable, length = (
-        np.flatnonzero(_has_no_parameter_of_its_own(rows)),
-        refits.quarter(rows.periods),
-    )
-    quarters = (rows.period.max() - rows.period[usable]) // length
+    usable = np.flatnonzero(_has_no_parameter_of_its_own(rows))
+    quarters = (rows.period.max() - rows.period[usable]) // quarter(rows.periods)
     blocks = [
         part for q in np.unique(quarters) for part in refits.by_geos(rows, usable[quarters == q])
     ]

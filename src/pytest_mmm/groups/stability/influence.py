@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ from pytest_mmm.numerics.linear_response import MAX_LEVERAGE
 _MATTERS_FROM_ERRORS = 4.5
 
 
-@dataclass(frozen=True)
-class Influence:
+class Influence(NamedTuple):
     """(period, channel), in posterior sds."""
 
     moves: Array

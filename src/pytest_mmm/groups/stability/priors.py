@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,7 @@ from pytest_mmm.text import listing, sentence
 LEAST_PRIOR_DRAWS = 100
 
 
-@dataclass(frozen=True)
-class PriorMove:
+class PriorMove(NamedTuple):
     """Shares of the answer's mean."""
 
     move: float

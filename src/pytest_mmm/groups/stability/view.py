@@ -20,6 +20,7 @@ from pytest_mmm.model.labels import label_text
 from pytest_mmm.model.rows import rows_of
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics.estimates import INTERVAL, INTERVAL_SDS
+from pytest_mmm.numerics.quantiles import quantiles
 from pytest_mmm.text import number, percent
 from pytest_mmm.views import Band, Columns, Doubt, Intervals, Section, View, figures_of
 
@@ -120,7 +121,7 @@ def _influential_periods(trace: Trace) -> Iterator[Intervals]:
     for column in np.argsort(-abs(moves).max(axis=0))[:MAX_CHANNELS]:
         channel, answer = followed[column]
         worst = np.argsort(-abs(moves[:, column]))[:MAX_PERIODS]
-        low, high = np.quantile(answer.draws, INTERVAL)
+        low, high = quantiles(answer.draws, INTERVAL)
         without = np.array([low, answer.mean, high]) + answer.sd * moves[worst, column, None]
         yield Intervals(
             channel,
