@@ -13,7 +13,7 @@ from synthetic import FITS, HEALTHY, linear_fit
 from pytest_mmm import Diagnostics, EvidenceError, Fit, MissingEvidence, PolicyError, load_trace
 from pytest_mmm.numerics import likelihood
 from pytest_mmm.numerics.noise import Noise
-from pytest_mmm.numerics.normal_scores import f_above, t_as_normal, truncated_quantiles
+from pytest_mmm.numerics.normal_scores import f_above, t_above, t_as_normal, truncated_quantiles
 
 
 def diagnostics(world):
@@ -199,9 +199,15 @@ def test_quantiles_of_a_truncated_normal(bounds):
     assert found == pytest.approx(stats.truncnorm.ppf(shares, *bounds))
 
 
-@pytest.mark.parametrize("upper", [1, 3, 7, 127, 1500])
-@pytest.mark.parametrize("lower", [0.5, 5, 100, 30_000])
+@pytest.mark.parametrize("upper", [1, 3, 7, 127, 1500, 20_000])
+@pytest.mark.parametrize("lower", [0.5, 5, 100, 30_000, 200_000])
 def test_the_tail_of_f(upper, lower):
-    ratios = np.array([0, 1, 1.3, 4, 30])
+    ratios = np.array([0, 1, 1.02, 1.3, 4, 30])
     expected = stats.f.sf(ratios, upper, lower)
-    assert f_above(ratios, upper, np.full(5, lower)) == pytest.approx(expected, rel=1e-3)
+    assert f_above(ratios, upper, np.full(6, lower)) == pytest.approx(expected, rel=1e-7)
+
+
+@pytest.mark.parametrize("dof", [1, 4, 90])
+@pytest.mark.parametrize("t", [-3, 0, 0.001, 2, 12])
+def test_the_tail_of_t(t, dof):
+    assert t_above(t, dof) == pytest.approx(stats.t.sf(t, dof), rel=1e-7)

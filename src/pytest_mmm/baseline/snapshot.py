@@ -41,6 +41,11 @@ class ChannelSnapshot(Part, frozen=True):
     judged_posterior: Estimate | None
     judged_prior: Estimate | None
 
+    @property
+    def was_let_through(self) -> bool:
+        """By robustness, outright or with a warning."""
+        return self.passed_robustness or self.excused_by_refresh is not None
+
 
 class GeoEffects(Part, frozen=True):
     name: str

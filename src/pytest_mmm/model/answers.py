@@ -39,11 +39,18 @@ class Answer:
         return self._effective_draws[step]
 
 
-def _answer(trace: Trace, channel: str) -> Answer | None:
+def by_returns(trace: Trace, channel: str) -> Answer | None:
+    """Its ROI, or else its contribution."""
     with suppress(EvidenceError):
         return Answer(ROI, roi_draws(trace, channel))
     with suppress(EvidenceError, KeyError):
         return Answer("contribution", contributions(trace).totals[channel])
+    return None
+
+
+def _answer(trace: Trace, channel: str) -> Answer | None:
+    if found := by_returns(trace, channel):
+        return found
     effect = posterior_effects(trace).get(channel)
     return None if effect is None else Answer("effect", effect.draws)
 

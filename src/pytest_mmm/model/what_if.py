@@ -13,11 +13,12 @@ import xarray as xr
 
 from pytest_mmm.display import Displayed
 from pytest_mmm.errors import EvidenceError, PolicyError, Untrustworthy
-from pytest_mmm.model import refits, returns
+from pytest_mmm.model import rebuilt, refits, returns
 from pytest_mmm.model.answers import ROI, Answer, answers
 from pytest_mmm.model.labels import comparable, is_dated
 from pytest_mmm.model.rows import REFIT, Rows, rows_of
 from pytest_mmm.model.trace import Trace
+from pytest_mmm.model.values import Piece
 from pytest_mmm.model.windows import WHOLE, Window, within
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.linear_response import MAX_LEVERAGE
@@ -61,21 +62,36 @@ def _table(found: dict[str, Answer], name: str, moves: Array, errors: Array) -> 
     return pd.DataFrame(rows, columns=["channel", "roi", "roi_sd", name])
 
 
+def _brought_by_the_rest(trace: Trace, left_out: pd.Index[Any]) -> dict[str, Array]:
+    """Each channel's contribution in the periods that remain, as (chain, draw)."""
+    totals: dict[str, Array] = {}
+    remains: dict[str, Array] = {}
+    for piece in trace.layout.media.contributions():
+        is_kept = ~piece.periods.isin(left_out)
+        if isinstance(piece, Piece):
+            totals[piece.channel] = totals.get(piece.channel, 0) + piece.draws @ is_kept
+        else:  # It was added up over all periods, so it is rebuilt for these.
+            remains[piece.channel] = is_kept
+    if remains:
+        model = trace.layout.response
+        sums = rebuilt.sums(
+            model, list(remains), lambda c, b: [model.media_term(c, b) * remains[c]]
+        )
+        totals |= {own.channel: own.totals for own in rebuilt.known(sums, remains)}
+    return totals
+
+
 def _roi_of_the_rest(trace: Trace, left_out: pd.Index[Any]) -> dict[str, Answer]:
     """Empty where the fit has no ROI."""
-    totals: dict[str, Array] = {}
-    with suppress(EvidenceError):
-        paid = returns.spend(trace)
-        spend = paid[~paid.index.isin(left_out)].sum(skipna=False)
-        for piece in trace.layout.media.contributions():
-            if spend.get(piece.channel, 0) > 0:
-                part = piece.draws @ ~piece.periods.isin(left_out) / spend[piece.channel]
-                totals[piece.channel] = totals.get(piece.channel, 0) + part
-    return {
-        c: Answer(ROI, totals[c])
-        for c in trace.channels
-        if c in totals and np.isfinite(totals[c]).all()
+    try:
+        paid, brought = returns.spend(trace), _brought_by_the_rest(trace, left_out)
+    except EvidenceError:
+        return {}
+    spend = paid[~paid.index.isin(left_out)].sum(skipna=False)
+    rois = {
+        c: brought[c] / spend[c] for c in trace.channels if c in brought and spend.get(c, 0) > 0
     }
+    return {c: Answer(ROI, roi) for c, roi in rois.items() if np.isfinite(roi).all()}
 
 
 def _predictions(rows: Rows, made: refits.Forecast) -> pd.DataFrame:

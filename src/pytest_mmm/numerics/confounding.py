@@ -45,11 +45,8 @@ def regress(outcome: Array, columns: Array, absorbed: int) -> Regression:
     residuals, dof = outcome - basis @ along, len(outcome) - len(kept) - absorbed
     precision, size = inverse @ inverse.T, columns.shape[1]
     spread = np.sqrt(np.diag(precision))
-    coefficients, errors, correlations = (
-        np.full(size, np.nan),
-        np.full(size, np.nan),
-        np.full((size, size), np.nan),
-    )
+    coefficients, errors = np.full((2, size), np.nan)
+    correlations = np.full((size, size), np.nan)
     coefficients[kept] = inverse @ along
     errors[kept] = spread * math.sqrt(residuals @ residuals / dof) if dof > 0 else np.nan
     correlations[np.ix_(kept, kept)] = -precision / np.outer(spread, spread)

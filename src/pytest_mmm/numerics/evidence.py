@@ -22,6 +22,8 @@ _CELLS = 48
 _NODES, _NODE_WEIGHTS = math.sqrt(3 / 5) * np.array([-1, 0, 1]), np.array([5, 8, 5]) / 9
 # A family that fits this well, relative to the best, may be the true one.
 _PLAUSIBLE = 0.05
+# A prior that moves the estimate by less than this share of it needs no closer look.
+_HARDLY = 0.05
 
 # Each family is the list of its sufficient statistics, as rows of `_statistics`.
 _ONE_SIGNED = (
@@ -165,13 +167,8 @@ def data_evidence(posterior: Array, prior: Array, effective_draws: float) -> Evi
     if one_signed:
         # Draws that underflowed to zero, or nearly, would stretch a grid of logarithms.
         posterior, prior = (x[x > 1e-30 * x.mean()] for x in (posterior, prior))
-    if (
-        min(
-            np.unique(posterior).size,
-            np.unique(prior[prior.size // 100 : -1 - prior.size // 100]).size,
-        )
-        < 2
-    ):
+    core = prior[prior.size // 100 : -1 - prior.size // 100]
+    if not all(ordered.size and ordered[0] < ordered[-1] for ordered in (posterior, core)):
         return Evidence(None, one_signed)
     mean, sd = posterior.mean(), posterior.std()
     with np.errstate(all="ignore"):
@@ -210,9 +207,8 @@ def evidence_of_mean(
     where no fitted density can be trusted. Each part's own prior does cover its posterior.
     """
     whole, sd = data_evidence(posterior, prior, effective_draws), posterior.std()
-    prior_hardly_matters = abs((whole.t_value or 0) * sd - posterior.mean()) < 0.05 * abs(
-        posterior.mean()
-    )
+    mean = posterior.mean()
+    prior_hardly_matters = abs((whole.t_value or 0) * sd - mean) < _HARDLY * abs(mean)
     if len(parts) < 2 or prior_hardly_matters:
         return whole
     parts = [(own, before[np.isfinite(before)]) for own, before in parts]

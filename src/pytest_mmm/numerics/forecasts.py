@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.normal_scores import t_above
 
 # Enough to average out most noise, and few enough to follow the level.
 NAIVE_PERIODS = 8
@@ -35,8 +36,6 @@ def worse_p_value(errors: Array, rival_errors: Array, autocorrelation: float) ->
     The loss is linear in the noise, whose size and covariance between series are taken from the
     rival's errors. So neither wide intervals nor large errors of its own can excuse a forecast.
     """
-    from scipy.special import stdtr  # Slow to import, and seldom needed.
-
     is_known = np.isfinite(errors)
     periods, decay = _decay(is_known, autocorrelation)
     own, rival = (np.where(is_known, e, 0)[periods] for e in (errors, rival_errors))
@@ -45,7 +44,7 @@ def worse_p_value(errors: Array, rival_errors: Array, autocorrelation: float) ->
     variance = float((decay * (exposure @ exposure.T)).sum())
     if not variance > 0:
         return float(loss <= 0)
-    return float(stdtr(sizes.max(), -loss / math.sqrt(variance)))
+    return t_above(loss / math.sqrt(variance), sizes.max())
 
 
 def shared_correlation(residuals: Array) -> float:

@@ -40,6 +40,10 @@ def score(draws: Array, observed: Array, probabilities: Sequence[float]) -> Arra
     return scores
 
 
+def root_mean_square(values: Array) -> float:
+    return math.sqrt(np.mean(values**2))
+
+
 def coverage(observed: Array, lower: Array, upper: Array) -> float:
     """The share inside the interval, ends included, among those that can be told."""
     known = np.isfinite(observed) & np.isfinite(lower) & np.isfinite(upper)

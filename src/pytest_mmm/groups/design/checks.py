@@ -98,10 +98,8 @@ def vif(context: DesignContext) -> Iterator[Finding]:
 
 def rank(context: DesignContext) -> Iterator[Finding]:
     report = context.report
-    columns, dependent = (
-        len(report.variables),
-        [r.variable for r in report.variables if math.isinf(r.vif)],
-    )
+    columns = len(report.variables)
+    dependent = [row.variable for row in report.variables if math.isinf(row.vif)]
     culprits = f" Constant or exactly dependent: {listing(dependent)}." if dependent else ""
     yield verdict(
         report.matrix_rank < columns,

@@ -99,11 +99,7 @@ def measure(trace: Trace, limits: DesignLimits, table: InputTable | None = None)
             )
         )
     return DesignReport(
-        screening="single series"
-        if not geos.any()
-        else "pooled"
-        if limits.pooled
-        else "within geo",
+        screening=("pooled" if limits.pooled else "within geo") if geos.any() else "single series",
         num_rows=len(values),
         matrix_rank=found.rank,
         condition_number=found.condition_number,

@@ -14,8 +14,7 @@ from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context, verdict
 from pytest_mmm.groups.plausibility.limits import CREDIBLY_NEGATIVE, PlausibilityLimits
 from pytest_mmm.groups.secondary import secondary
-from pytest_mmm.model.contributions import contributions
-from pytest_mmm.model.returns import roi_draws
+from pytest_mmm.model.answers import by_returns
 from pytest_mmm.model.shared import posterior_effects
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import DECLARE, Effect
@@ -53,12 +52,8 @@ def _coefficient(trace: Trace, channel: str) -> Effect:
 
 def signed_effect(trace: Trace, channel: str) -> Effect:
     """ROI, or else contribution: unlike a coefficient, their sign is the same on every scale."""
-    with suppress(EvidenceError):
-        return Effect("ROI", roi_draws(trace, channel))
-    with suppress(EvidenceError):
-        if (total := contributions(trace).totals.get(channel)) is not None:
-            return Effect("contribution", total)
-    return _coefficient(trace, channel)
+    found = by_returns(trace, channel)
+    return Effect(found.measure, found.draws) if found else _coefficient(trace, channel)
 
 
 def _judge(context: Context[PlausibilityLimits, Any], channel: str) -> Finding:

@@ -226,7 +226,7 @@ def report(found: Scored) -> PredictiveReport:
     with np.errstate(all="ignore"):
         residuals, spread = observed - found.mean[counted], float(np.ptp(observed))
         spread = math.nan if spread <= ROUNDING * abs(observed).max() else spread
-        rmse, mae = math.sqrt(np.mean(residuals**2)), float(np.mean(abs(residuals)))
+        rmse, mae = scores.root_mean_square(residuals), float(np.mean(abs(residuals)))
         relative = abs(residuals / observed)[observed != 0]
         return PredictiveReport(
             scale="original" if found.original_scale else "model",

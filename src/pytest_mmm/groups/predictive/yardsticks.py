@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,13 @@ from pytest_mmm.model.labels import is_dated, labels_of, time_dim
 from pytest_mmm.model.series import over_time
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array, forecasts
+from pytest_mmm.numerics.normal_scores import critical_score
+from pytest_mmm.numerics.scores import root_mean_square
 
 # Errors that go together more than this are a fault of the model, and excuse nothing further.
 MAX_CORRELATION = 0.7
 MISS_RATE = 1 - NOMINAL_COVERAGE
-_HALF_WIDTH_IN_SDS = NormalDist().inv_cdf(1 - MISS_RATE / 2)
+_HALF_WIDTH_IN_SDS = critical_score(MISS_RATE)
 # A normal error is over twice the half width once in 1,000 times. However errors are correlated,
 # most of them are so at most twice as often.
 _CHANCE_THAT_MOST_ARE_FAR = 0.002
@@ -74,10 +75,6 @@ def _history(trace: Trace, found: Scored, periods: pd.Index[Any]) -> tuple[Array
     return history.to_numpy(float), np.full(len(periods), len(history))
 
 
-def _root_mean_square(values: Array) -> float:
-    return math.sqrt(np.mean(values**2))
-
-
 def against_naive(trace: Trace, found: Scored) -> dict[str, Any]:
     """The naive forecast's figures of a HoldoutReport. All are NaN where there can be none."""
     with suppress(EvidenceError), np.errstate(all="ignore"):
@@ -88,15 +85,15 @@ def against_naive(trace: Trace, found: Scored) -> dict[str, Any]:
             naive = frame.to_numpy(float) - forecasts.naive_forecast(history, origins)
             is_held = np.isfinite(errors)
             if is_held.any() and np.isfinite(naive[is_held]).all():
-                rmse = _root_mean_square(naive[is_held])
+                rmse = root_mean_square(naive[is_held])
                 spreads = np.broadcast_to(pd.DataFrame(history).std(ddof=0), errors.shape)
                 low, high = found.interval(NOMINAL_COVERAGE)[:, found.counted]
-                width = np.float64(_root_mean_square(high - low) / (2 * _HALF_WIDTH_IN_SDS))
+                width = np.float64(root_mean_square(high - low) / (2 * _HALF_WIDTH_IN_SDS))
                 in_time = max(_correlations(trace)[0], _forecast_autocorrelation(trace, found))
                 return {
                     "naive_rmse": rmse,
                     "naive_p_value": forecasts.worse_p_value(errors, naive, in_time),
-                    "relative_width": float(width / max(rmse, _root_mean_square(spreads[is_held]))),
+                    "relative_width": float(width / max(rmse, root_mean_square(spreads[is_held]))),
                 }
     return dict.fromkeys(("naive_rmse", "naive_p_value", "relative_width"), math.nan)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from statistics import NormalDist
 
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
@@ -13,6 +12,7 @@ from pytest_mmm.groups.refutation.limits import RefutationLimits
 from pytest_mmm.groups.refutation.report import ChannelRefutation, RefutationReport
 from pytest_mmm.groups.refutation.shifts import leads, placebos
 from pytest_mmm.model.rows import REFIT
+from pytest_mmm.numerics.normal_scores import critical_score
 from pytest_mmm.text import number, percent
 
 RefutationContext = Context[RefutationLimits, RefutationReport]
@@ -39,7 +39,7 @@ def placebo(context: RefutationContext) -> Iterator[Finding]:
 
 def future_spend(context: RefutationContext) -> Iterator[Finding]:
     found = leads(context.trace)
-    limit = NormalDist().inv_cdf(1 - LEVEL / 2 / max(1, len(found)))
+    limit = critical_score(LEVEL, len(found))
     for channel in context.trace.channels:
         if (lead := found.get(channel)) is None:
             message = (

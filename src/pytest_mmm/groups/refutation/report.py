@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 
 import numpy as np
 
@@ -16,11 +15,12 @@ from pytest_mmm.groups.refutation.shifts import leads, placebos
 from pytest_mmm.model.answers import ROI, answers
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics.estimates import INTERVAL
+from pytest_mmm.numerics.normal_scores import critical_score
 from pytest_mmm.numerics.quantiles import quantiles
 from pytest_mmm.numerics.sensitivity import robustness_value
 from pytest_mmm.policy.tables import Policy
 
-SIGNIFICANT = NormalDist().inv_cdf(1 - 0.05 / 2)
+SIGNIFICANT = critical_score(0.05)
 
 
 @dataclass(frozen=True)

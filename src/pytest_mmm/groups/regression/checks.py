@@ -165,7 +165,7 @@ def predictive(context: RegressionContext) -> Iterator[Finding]:
 
 def _verdict(context: RegressionContext, row: ChannelChange, blocked: list[str]) -> Finding:
     old = context.accepted.channels[row.channel]
-    if not (blocked and (old.passed_robustness or old.excused_by_refresh is not None)):
+    if not (blocked and old.was_let_through):
         return Finding("pass", "Its robustness verdict is no worse than the baseline's.")
     was = "passed robustness" if old.passed_robustness else "was at a limit of robustness"
     message = f"It {was} in the baseline, and now breaches {listing(blocked)}."

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import NamedTuple
 
 from pytest_mmm.baseline.refresh import explained_move, explained_widening
 from pytest_mmm.findings import Record
 from pytest_mmm.numerics.estimates import Estimate, share_of
+from pytest_mmm.numerics.normal_scores import critical_score
 
 # The chance, for each check and over all that it compares, of going beyond what is allowed for.
 # Three checks share the 1% of reseeds that may be blocked, with room for noisy error estimates.
@@ -25,21 +25,22 @@ class Chance(NamedTuple):
     comparisons: int
     refreshed_share: float = 0.0
 
-    def _z(self, false_alarms: float) -> float:
-        return NormalDist().inv_cdf(1 - false_alarms / 2 / max(1, self.comparisons))
-
     @property
     def errors(self) -> float:
         """How many Monte Carlo errors."""
-        return self._z(FALSE_ALARMS_OF_NOISE)
+        return critical_score(FALSE_ALARMS_OF_NOISE, self.comparisons)
 
     @property
     def posterior_sds(self) -> float:
-        return explained_move(self.refreshed_share, self._z(FALSE_ALARMS_OF_A_REFRESH))
+        return explained_move(
+            self.refreshed_share, critical_score(FALSE_ALARMS_OF_A_REFRESH, self.comparisons)
+        )
 
     @property
     def widening(self) -> float:
-        return explained_widening(self.refreshed_share, self._z(FALSE_ALARMS_OF_A_REFRESH))
+        return explained_widening(
+            self.refreshed_share, critical_score(FALSE_ALARMS_OF_A_REFRESH, self.comparisons)
+        )
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ def excusing_share(context: Context[Any, Any], channel: str) -> float | None:
     with suppress(MmmError):  # The comparison itself says what is wrong with the baseline.
         accepted, trace = context.accepted, context.trace
         old = accepted.channels.get(channel)
-        if old is None or not (old.passed_robustness or old.excused_by_refresh is not None):
+        if old is None or not old.was_let_through:
             return None
         then, now = accepted.by_period, series_of(trace)
         share = refreshed_share(then, now, overlap.find(then, now), channel)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from pytest_mmm.groups.robustness.comparisons import Compare
 from pytest_mmm.groups.robustness.conflict import CONFLICT, prior_conflict
 from pytest_mmm.groups.robustness.explanation import explain, noise_remark
 from pytest_mmm.groups.robustness.limits import RobustnessLimits
-from pytest_mmm.groups.robustness.report import ChannelRobustness, RobustnessReport
+from pytest_mmm.groups.robustness.report import ChannelRobustness, RobustnessReport, by_channel
 from pytest_mmm.model.values import DECLARE
 from pytest_mmm.numerics.evidence import MIN_PRIOR_DRAWS
 from pytest_mmm.text import count, listing, sentence
@@ -42,8 +41,7 @@ def _each_channel(compare: Compare, needed: int, context: RobustnessContext) -> 
 
     `needed` is the number of prior draws that the comparison takes.
     """
-    for channel, of_channel in itertools.groupby(context.report.channels, lambda row: row.channel):
-        rows = list(of_channel)
+    for channel, rows in by_channel(context.report).items():
         judged = {row.geo or "": _judge(compare, needed, context, row) for row in rows}
         finding = judged[""] if rows[0].geo is None else worst_geo(judged, merit=float)
         message, remedy = finding.message, finding.remedy

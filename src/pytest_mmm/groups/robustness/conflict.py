@@ -9,9 +9,10 @@ import numpy as np
 
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context, verdict
+from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.groups.robustness.limits import PRIOR_RANGE, RobustnessLimits
 from pytest_mmm.groups.robustness.measurement import judged_effects
-from pytest_mmm.groups.robustness.report import ChannelRobustness, RobustnessReport
+from pytest_mmm.groups.robustness.report import ChannelRobustness, RobustnessReport, by_channel
 from pytest_mmm.groups.secondary import secondary
 from pytest_mmm.model.values import Effect
 from pytest_mmm.numerics import Array
@@ -102,8 +103,5 @@ def _judge(context: _Context, channel: str, rows: list[ChannelRobustness]) -> Fi
 
 @secondary
 def prior_conflict(context: _Context) -> Iterator[Finding]:
-    by_channel: dict[str, list[ChannelRobustness]] = {}
-    for row in context.report.channels:
-        by_channel.setdefault(row.channel, []).append(row)
-    for channel, rows in by_channel.items():
+    for channel, rows in with_progress("prior conflict", by_channel(context.report).items()):
         yield _judge(context, channel, rows)

@@ -99,6 +99,13 @@ def data_p_and_rv(toward: float, one_sided: bool, dof: int | None, q: float) -> 
     return p_value, robustness_value(max(toward, 0), dof or 0, q)
 
 
+def by_channel(report: RobustnessReport) -> dict[str, list[ChannelRobustness]]:
+    found: dict[str, list[ChannelRobustness]] = {}
+    for row in report.channels:
+        found.setdefault(row.channel, []).append(row)
+    return found
+
+
 def weakest_first(rows: Iterable[ChannelRobustness]) -> list[ChannelRobustness]:
     def strength(row: ChannelRobustness) -> tuple[bool, float]:
         rv = row.robustness_value

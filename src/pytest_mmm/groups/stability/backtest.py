@@ -20,6 +20,7 @@ from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array, likelihood
 from pytest_mmm.numerics.linear_response import MAX_LEVERAGE
 from pytest_mmm.numerics.normal_scores import f_above
+from pytest_mmm.numerics.scores import root_mean_square
 
 # The noise of the other rows is what the backtest's is compared with.
 _LEAST_DOF = 5
@@ -86,10 +87,6 @@ def last_quarter(trace: Trace) -> LastQuarter:
     return trace.memo.get("last quarter", lambda: _last_quarter(trace))
 
 
-def _rmse(errors: Array) -> float:
-    return math.sqrt(float(np.mean(errors**2)))
-
-
 def backtest(trace: Trace) -> Backtest:
     """Chow's (1960) test of prediction: the misfit of the rows left out, against the others'."""
     rows, last = rows_of(trace), last_quarter(trace)
@@ -109,7 +106,7 @@ def backtest(trace: Trace) -> Backtest:
         num_observations=size,
         geo_parts=len(last.without.blocks),
         leverage=last.without.leverage,
-        rmse=_rmse(rows.observed[made.rows] - made.mean),
+        rmse=root_mean_square(rows.observed[made.rows] - made.mean),
         coverage=float(made.is_covered.mean()),
         error_ratio=math.sqrt(ratio),
         p_value=float(f_above(ratio, size, dof)),
@@ -150,7 +147,7 @@ def cross_validation(trace: Trace) -> CrossValidation:
         at, *likelihood.predictive(rows.mean[at], rows.sd[at], rows.noise.at(at))
     )
     observed = rows.observed[at]
-    rmse, in_sample = _rmse(observed - mean), _rmse(observed - own)
+    rmse, in_sample = root_mean_square(observed - mean), root_mean_square(observed - own)
     variance = float(observed.var()) or math.nan
     return CrossValidation(
         num_observations=len(at),

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from statistics import NormalDist
 
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Check, Context, verdict
@@ -19,6 +18,7 @@ from pytest_mmm.model.refits import MAX_MONTE_CARLO_SDS
 from pytest_mmm.model.rows import REFIT
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics.linear_response import MAX_LEVERAGE
+from pytest_mmm.numerics.normal_scores import critical_score
 from pytest_mmm.text import count, listing, number, percent
 
 StabilityContext = Context[StabilityLimits, StabilityReport]
@@ -77,7 +77,7 @@ def _too_noisy(what: str) -> Finding:
 
 def _refresh(context: StabilityContext, row: ChannelStability) -> Finding:
     last = left_out.last_quarter(context.trace)
-    limit = NormalDist().inv_cdf(1 - LEVEL / 2 / len(last.answers))
+    limit = critical_score(LEVEL, len(last.answers))
     move, z = row.last_quarter_move, abs(row.last_quarter_z)
     if not row.last_quarter_mcse <= max(MAX_MONTE_CARLO_SDS, abs(move) / limit):
         return _too_noisy("what the last periods did to it")

@@ -113,11 +113,8 @@ def _backtest(trace: Trace) -> Band:
 
 
 def _influential_periods(trace: Trace) -> Iterator[Intervals]:
-    moves, periods, followed = (
-        influence(trace).moves,
-        rows_of(trace).periods,
-        list(answers(trace).items()),
-    )
+    moves, periods = influence(trace).moves, rows_of(trace).periods
+    followed = list(answers(trace).items())
     for column in np.argsort(-abs(moves).max(axis=0))[:MAX_CHANNELS]:
         channel, answer = followed[column]
         worst = np.argsort(-abs(moves[:, column]))[:MAX_PERIODS]
