@@ -13,10 +13,9 @@ from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context, verdict
 from pytest_mmm.groups.plausibility.limits import CREDIBLY_NEGATIVE, PlausibilityLimits
-from pytest_mmm.groups.robustness.measurement import effects
 from pytest_mmm.groups.secondary import secondary
-from pytest_mmm.model.contributions import contributions
-from pytest_mmm.model.returns import roi_draws
+from pytest_mmm.model.answers import by_returns
+from pytest_mmm.model.shared import posterior_effects
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import DECLARE, Effect
 from pytest_mmm.text import count, number, percent
@@ -46,19 +45,15 @@ def _coefficient(trace: Trace, channel: str) -> Effect:
                 return own[channel]
     if declared and _LOGARITHM.search(declared):
         raise MissingEvidence(f"By its name, {declared} is a logarithm, whose sign says nothing.")
-    if (effect := effects(trace)[0].get(channel)) is None:
+    if (effect := posterior_effects(trace).get(channel)) is None:
         raise MissingEvidence(f"The posterior has no effect for {channel!r}.")
     return effect
 
 
 def signed_effect(trace: Trace, channel: str) -> Effect:
     """ROI, or else contribution: unlike a coefficient, their sign is the same on every scale."""
-    with suppress(EvidenceError):
-        return Effect("ROI", roi_draws(trace, channel))
-    with suppress(EvidenceError):
-        if (total := contributions(trace).totals.get(channel)) is not None:
-            return Effect("contribution", total)
-    return _coefficient(trace, channel)
+    found = by_returns(trace, channel)
+    return Effect(found.measure, found.draws) if found else _coefficient(trace, channel)
 
 
 def _judge(context: Context[PlausibilityLimits, Any], channel: str) -> Finding:

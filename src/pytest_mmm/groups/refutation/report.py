@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 
 import numpy as np
 
@@ -16,10 +15,12 @@ from pytest_mmm.groups.refutation.shifts import leads, placebos
 from pytest_mmm.model.answers import ROI, answers
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics.estimates import INTERVAL
+from pytest_mmm.numerics.normal_scores import critical_score
+from pytest_mmm.numerics.quantiles import quantiles
 from pytest_mmm.numerics.sensitivity import robustness_value
 from pytest_mmm.policy.tables import Policy
 
-SIGNIFICANT = NormalDist().inv_cdf(1 - 0.05 / 2)
+SIGNIFICANT = critical_score(0.05)
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def measure(trace: Trace, policy: Policy) -> RefutationReport:
     for channel, answer in (reasons.attempt(answers, trace) or {}).items():
         row = ChannelRefutation(channel, answer.measure, answer.mean, answer.mean / answer.sd)
         if len(fakes.get(channel, ())):
-            low, high = np.quantile(fakes[channel], INTERVAL).tolist()
+            low, high = quantiles(fakes[channel], INTERVAL)
             row = replace(row, placebo_t_low=low, placebo_t_high=high)
         if lead := ahead.get(channel):
             row = replace(row, future_correlation=lead.correlation, future_z=lead.z_value)
