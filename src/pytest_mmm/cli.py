@@ -14,7 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NoReturn
 
-from pytest_mmm import options, outputs
+from pytest_mmm import collector, options, outputs
 from pytest_mmm.errors import MmmError, PolicyError, describe
 from pytest_mmm.spelling import spoken_by
 
@@ -110,14 +110,19 @@ def _say(text: str) -> None:
 
 
 def _run(parsed: argparse.Namespace, reports: dict[str, Path], cleanup: ExitStack) -> int:
-    from pytest_mmm.engine import project, starting
-    from pytest_mmm.reporters import formats, terminal
+    from pytest_mmm.head_start import head_start
 
     here, plugins = Path.cwd(), dict.fromkeys(Path(path).resolve() for path in parsed.plugin)
-    for path in plugins:
-        _load_plugin(path, cleanup)
     parsed.mmm_trace = [*parsed.fits, *parsed.mmm_trace]
-    gate, given = starting.open_gate(parsed, here, [here])
+    cleanup.enter_context(head_start(parsed.mmm_trace, here))
+    collector.skip_at_exit()
+    with collector.paused():
+        from pytest_mmm.engine import project, starting
+        from pytest_mmm.reporters import formats, terminal
+
+        for path in plugins:
+            _load_plugin(path, cleanup)
+        gate, given = starting.open_gate(parsed, here, [here])
     cleanup.enter_context(closing(gate))
     targets = given or _declared(gate, here, is_optional=parsed.mmm_optional)
     tasks = [gate.assign(t, rule, "mmm-gate") for t in targets for rule in gate.rules(t.home)]

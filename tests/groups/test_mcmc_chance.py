@@ -4,10 +4,17 @@ import numpy as np
 import pytest
 from synthetic import SAMPLES, chains, found, judge, linear_fit, save
 
-from pytest_mmm import run_gate
-from pytest_mmm.numerics.chance_rhat import rhat_p_value
+from pytest_mmm import Diagnostics, run_gate
+from pytest_mmm.numerics import convergence
 
 ALLOW = {"mcmc": {"allow_chance": True}}
+
+
+def rhat_p_value(draws):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(convergence, "NEARLY_MIXED", np.inf)
+        kernel = convergence.Convergence(*draws.shape[:2], mcse=False, doubted_from=0)
+        return kernel(draws)[0]["r_hat_chance"]
 
 
 @pytest.fixture
@@ -78,3 +85,13 @@ def test_p_values_of_converged_chains_are_seldom_small(count, memory):
     p_values = rhat_p_value(chains(np.random.default_rng(0), (count, 501, 1000), memory))
     assert 0.02 < np.mean(p_values < 0.05) < 0.07
     assert np.mean(p_values < 0.001) < 0.004
+
+
+def test_a_stricter_limit_gets_the_same_test(many):
+    policy = {"mcmc": {"allow_chance": True, "rhat_threshold": 1.008}}
+    assert judge(many, "mcmc.rhat", policy=policy).status == "warn"
+    values = many["posterior"]["z"].values
+    values[:, :, 7] = chains(np.random.default_rng(1), (4, 1000), -0.5)
+    values[0, :, 7] += 0.345 * values[:, :, 7].std()
+    assert 1.008 < Diagnostics(many["posterior"]).mcmc_summary()["r_hat"]["z[7]"] < 1.01
+    assert judge(many, "mcmc.rhat", policy=policy).status == "fail"

@@ -16,7 +16,7 @@ import zarr
 from synthetic import HEALTHY, SAMPLES, linear_fit, read, save
 
 from pytest_mmm import Diagnostics, TraceError, load_trace, run_gate
-from pytest_mmm.io import netcdf
+from pytest_mmm.io import hdf5, netcdf
 from pytest_mmm.io.locations import Location, distinct_names, locate
 from pytest_mmm.io.memory import to_arviz
 
@@ -85,13 +85,11 @@ def test_labels_kept_in_the_root_reach_the_groups(groups, tmp_path):
 
 def test_groups_that_no_check_needs_stay_unopened(groups, tmp_path, monkeypatch):
     path = save(groups | {"warmup_posterior": groups["posterior"]}, tmp_path / "fit.nc")
-    opened, real = [], xr.open_dataset
-    monkeypatch.setattr(
-        xr, "open_dataset", lambda p, group, **k: opened.append(group) or real(p, group=group, **k)
-    )
+    opened, real = [], hdf5.attributes
+    monkeypatch.setattr(hdf5, "attributes", lambda owner: opened.append(owner.name) or real(owner))
     assert run_gate(path)
-    assert opened.count("posterior") == 1
-    assert "warmup_posterior" not in opened
+    assert opened.count("/posterior") == 1
+    assert "/warmup_posterior" not in opened
 
 
 class Model:

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from synthetic import SAMPLES, save
 
 from pytest_mmm import Diagnostics, load_trace, workers
-from pytest_mmm.io import chunks
-from pytest_mmm.io import tiles as blocks
+from pytest_mmm.io import hdf5, tiling
 from pytest_mmm.io.lazy import lazy_array
+from pytest_mmm.io.tiles import tiles
 
 
 @given(st.tuples(*(st.integers(1, n) for n in (2, 30, 7, 5))), st.integers(1, 3000))
@@ -32,10 +32,10 @@ def test_every_chunk_is_read_once_and_tiles_stay_small(chunk, budget):
     variable.encoding["preferred_chunks"] = dict(zip(dims, chunk, strict=True))
     rebuilt = np.full_like(values, np.nan)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blocks, "TILE_VALUES", budget)
-        for tile in blocks.tiles(variable):
+        patch.setattr(tiling, "TILE_VALUES", budget)
+        for tile in tiles(variable):
             rebuilt[:, :, tile.index["a"], tile.index["b"]] = tile.values
-            assert tile.values.size <= max(blocks.OVERSIZE * budget, 60, np.prod(chunk))
+            assert tile.values.size <= max(tiling.OVERSIZE * budget, 60, np.prod(chunk))
     np.testing.assert_array_equal(rebuilt, values)
     assert (reads == 1).all()
 
@@ -43,7 +43,7 @@ def test_every_chunk_is_read_once_and_tiles_stay_small(chunk, budget):
 @pytest.mark.parametrize("dtype", ["<f4", "<f8"])
 @pytest.mark.parametrize("extra", [{"shuffle": False}, {"shuffle": True}, {"fletcher32": True}])
 def test_gzip_chunks_read_as_stored(tmp_path, monkeypatch, dtype, extra):
-    monkeypatch.setattr(chunks, "_LARGE", 1)
+    monkeypatch.setattr(hdf5, "_LARGE", 1)
     values = np.random.default_rng(0).normal(size=(3, 50, 7)).astype(dtype)
     groups = {"posterior": xr.Dataset({"x": ((*SAMPLES, "a"), values)})}
     with load_trace(
@@ -54,8 +54,8 @@ def test_gzip_chunks_read_as_stored(tmp_path, monkeypatch, dtype, extra):
 
 
 def test_memory_does_not_grow_with_the_trace(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "TILE_VALUES", 100_000)
-    monkeypatch.setattr(blocks, "JOB_VALUES", 50_000)
+    monkeypatch.setattr(tiling, "TILE_VALUES", 100_000)
+    monkeypatch.setattr(tiling, "JOB_VALUES", 50_000)
     monkeypatch.setattr(workers, "thread_count", lambda: 1)
 
     def peak(cells):

@@ -5,14 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 from synthetic import REFERENCE, chains
 
 from pytest_mmm import Diagnostics, workers
-from pytest_mmm.io import tiles as blocks
-from pytest_mmm.numerics import convergence
+from pytest_mmm.io import tiling
+from pytest_mmm.numerics import block_arithmetic, convergence
 from pytest_mmm.numerics.convergence import Convergence
 from pytest_mmm.numerics.ranks import Ranker
 
@@ -26,6 +26,19 @@ ODD_SCALES = ("float32", "tiny", "huge", "constant_plus")
 
 def measure(draws):
     return Convergence(*draws.shape, mcse=True)(draws[..., None])[0][0]
+
+
+def ends_on_a_knife_edge(draws):
+    """A tail's autocorrelations can sum to exactly zero, and rounding then decides its ESS."""
+    for level in np.quantile(draws, (0.05, 0.95)):
+        events = (draws <= level).reshape(2 * len(draws), -1)
+        length, centred = events.shape[1], events - events.mean(axis=1, keepdims=True)
+        products = np.mean([np.correlate(c, c, "full")[length - 1 :] for c in centred], 0) / length
+        lost = products[0] / (length - 1) - events.mean(axis=1).var(ddof=1)
+        pairs = (products - lost)[: length // 2 * 2].reshape(-1, 2).sum(axis=1)
+        if products[0] and (abs(pairs[1:]) < 1e-14).any():
+            return True
+    return False
 
 
 @pytest.mark.parametrize("case", sorted(DRAWS.keys() - DEGENERATE))
@@ -65,11 +78,12 @@ def test_normal_scores_match_scipy(seed, size, kind):
         "huge": rng.choice([-1, 1, 0.5], (3, size)) * np.finfo(float).max,
     }[kind]
     scores = np.empty_like(values)
-    ordered = Ranker(5, size).normal_scores(values, scores)
+    with block_arithmetic():
+        order = Ranker(5, size).normal_scores(values, values.min(axis=1, keepdims=True), scores)
     ranks = stats.rankdata(np.searchsorted(np.unique(values), values), axis=1)
     expected = stats.norm.ppf((ranks - 3 / 8) / (size + 1 / 4))
     np.testing.assert_allclose(scores, expected, atol=1e-12)
-    np.testing.assert_array_equal(ordered, np.sort(values, axis=1))
+    np.testing.assert_array_equal(values.take(order), np.sort(values, axis=1))
 
 
 @given(
@@ -88,6 +102,7 @@ def test_equals_arviz_whatever_the_blocks_and_threads(
     values[:, :, 1] = np.exp(3 * values[:, :, 1])
     values[:, :, 2] = np.round(values[:, :, 2] * 1024) / 1024
     values[:, :, 0, 1] = 7.0
+    assume(not any(map(ends_on_a_knife_edge, values.reshape(n_chains, -1, 9).transpose(2, 0, 1))))
     data = xr.Dataset(
         {
             "x": (("chain", "draw", "a", "b"), values),
@@ -96,8 +111,8 @@ def test_equals_arviz_whatever_the_blocks_and_threads(
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(convergence, "BLOCK_VALUES", block)
-        patch.setattr(blocks, "TILE_VALUES", tile)
-        patch.setattr(blocks, "JOB_VALUES", 1 + tile // 3)
+        patch.setattr(tiling, "TILE_VALUES", tile)
+        patch.setattr(tiling, "JOB_VALUES", 1 + tile // 3)
         patch.setattr(workers, "thread_count", lambda: threads)
         ours = Diagnostics(data).mcmc_summary()
     with warnings.catch_warnings(action="ignore"):
@@ -123,3 +138,17 @@ def test_only_true_copies_count_as_copied():
     assert not Convergence(4, 500, mcse=False)(draws)[0]["is_copied"].any()
     draws[3, :, 0] = draws[1, :, 0]
     assert Convergence(4, 500, mcse=False)(draws)[0]["is_copied"].nonzero()[0].tolist() == [0]
+
+
+@given(seed=st.integers(0, 10_000), kind=st.sampled_from(["smooth", "ties", "ulps"]))
+def test_folded_scores_match_scipy(seed, kind):
+    rng = np.random.default_rng(seed)
+    values = {
+        "smooth": rng.normal(size=(3, 200)),
+        "ties": rng.integers(-3, 3, (3, 200)).astype(float),
+        "ulps": rng.choice([-1, 1], (3, 200)) * (1 + rng.integers(0, 50, (3, 200)) * 2.0**-52),
+    }[kind]
+    median, scores = np.median(values, axis=1, keepdims=True), np.empty_like(values)
+    Ranker(3, 200).folded_scores(values, median, scores)
+    ranks = stats.rankdata(abs(values - median), axis=1)
+    np.testing.assert_allclose(scores, stats.norm.ppf((ranks - 3 / 8) / 200.25), atol=1e-12)

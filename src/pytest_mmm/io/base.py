@@ -17,6 +17,7 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.errors import MmmError, TraceError, describe, quietly
+from pytest_mmm.io.hdf5 import require_open as require_open
 
 MAX_DIMENSION = 10_000_000
 MAX_VALUES = 20_000_000_000
@@ -119,14 +120,6 @@ def reading(label: str, kind: str) -> Iterator[None]:
         raise TraceError(cause, SAVE_AGAIN) from None
 
 
-def require_open(handle: object, label: str) -> None:
-    """An HDF5 object is false once its file is closed."""
-    if not handle:
-        raise TraceError(
-            f"{label} has been closed.", "Read it inside its `with`, or load it again."
-        )
-
-
 def require_size(label: str, shapes: Mapping[str, Sequence[int]]) -> None:
     """Refuse what a file declares before anything is allocated for it."""
     remedy = "Save the fit without its largest variables."
@@ -153,14 +146,18 @@ def lone_group(data: xr.Dataset) -> str | None:
     return "predictions" if all(dated & dims for dims in drawn) else "posterior"
 
 
-def grouped_file(source: Stored, kind: str, names: Iterable[str], **options: Any) -> Fit:
-    """A Fit over a file whose groups xarray opens."""
+def opened_by_xarray(source: Stored, group: str | None, **options: Any) -> xr.Dataset:
+    return xr.open_dataset(source.path, group=group, cache=False, decode_timedelta=False, **options)
+
+
+def grouped_file(
+    source: Stored, kind: str, names: Iterable[str], read: Callable[[str | None], xr.Dataset]
+) -> Fit:
+    """A Fit over a file's groups. `read` opens one by name, and the root for None."""
 
     def open_group(name: str | None) -> xr.Dataset:
         with reading(source.label, kind):
-            return xr.open_dataset(
-                source.path, group=name, cache=False, decode_timedelta=False, **options
-            )
+            return read(name)
 
     root = open_group(None)
     opened = [root]

@@ -9,6 +9,8 @@ import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
+from pytest_mmm.io.tiling import Source
+
 Read = Callable[[tuple[Any, ...]], Any]
 
 
@@ -21,6 +23,25 @@ class _OnDisk(xr.backends.BackendArray):
         return indexing.explicit_indexing_adapter(key, self.shape, basic, self._read)
 
 
+class _Whole(indexing.LazilyIndexedArray):
+    """Any selection from it is a new object, and so has no `source`."""
+
+    source: Source | None = None
+
+
 def lazy_array(shape: tuple[int, ...], dtype: np.dtype[Any], read: Read) -> Any:
     """`read` takes an integer or a slice for each axis."""
     return indexing.LazilyIndexedArray(_OnDisk(shape, dtype, read))
+
+
+def lazy_source(source: Source) -> Any:
+    """The same, for a source whose `read` takes those. `as_stored` gives it back."""
+    array = _Whole(_OnDisk(source.shape, source.dtype, source.read))
+    array.source = source
+    return array
+
+
+def as_stored(variable: Any) -> Source | None:
+    """Its source, unless its values have since been decoded, selected, loaded or replaced."""
+    data: object = variable._data
+    return data.source if isinstance(data, _Whole) else None

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import errno
-import os
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import h5py
 import xarray as xr
@@ -13,17 +15,17 @@ from isal import igzip
 from pytest_mmm.errors import TraceError
 from pytest_mmm.files import MEGABYTE
 from pytest_mmm.hooks import hookimpl
+from pytest_mmm.io import hdf5
 from pytest_mmm.io.base import (
     Fit,
-    LazyGroups,
     Scratch,
     Stored,
     grouped_file,
+    opened_by_xarray,
     reading,
-    require_open,
     require_size,
 )
-from pytest_mmm.io.chunks import with_parallel_reads
+from pytest_mmm.io.lazy import lazy_source
 from pytest_mmm.io.opening import open_stored
 
 KIND = "NetCDF file"
@@ -40,11 +42,8 @@ def _being_written(label: str) -> TraceError:
 
 
 def _open_file(source: Stored) -> h5py.File:
-    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
-    # A tile takes a few kilobytes from each draw, and by default HDF5 reads 64 for each.
-    access.set_sieve_buf_size(4096)
     try:
-        return h5py.File(h5py.h5f.open(os.fsencode(source.path), h5py.h5f.ACC_RDONLY, access))
+        return hdf5.open_file(source.path)
     except OSError as fault:
         # HDF5 tells these apart only in its text.
         if "already open for write" in str(fault):
@@ -62,28 +61,53 @@ def _open_file(source: Stored) -> h5py.File:
         raise _being_written(source.label) from None
 
 
+def _dataset(group: hdf5.Group, attrs: dict[str, Any], path: str) -> xr.Dataset:
+    stored, coded = {}, {}
+    for source, own, is_chunked in group.variables():
+        is_text = source.dtype.kind == "O"
+        encoding: dict[str, Any] = {"source": path, "dtype": str if is_text else source.dtype}
+        if is_chunked:
+            encoding["preferred_chunks"] = dict(zip(source.dims, source.chunks, strict=True))
+        stored[source.name] = variable = xr.Variable(
+            source.dims, lazy_source(source), own, encoding
+        )
+        if own or is_text or not source.dtype.isnative:
+            coded[source.name] = variable
+    # xarray decodes dates, flags and masks, and tells which variables are labels.
+    named = [attrs, *(variable.attrs for variable in coded.values())]
+    labels = {name for each in named for name in str(each.get("coordinates", "")).split()}
+    coded |= {name: stored[name] for name in labels & stored.keys()}
+    decoded, rest, coords = xr.conventions.decode_cf_variables(coded, attrs, decode_timedelta=False)
+    return xr.Dataset({**stored, **decoded}, attrs=rest).set_coords(coords & stored.keys())
+
+
 def _open_hdf5(source: Stored) -> Fit:
     with reading(source.label, KIND), ExitStack() as opened:
         file = opened.enter_context(_open_file(source))
         if file.mode != "r":  # Within one process, HDF5 shares the writer's handle.
             raise _being_written(source.label)
-        groups = {name: item for name, item in file.items() if isinstance(item, h5py.Group)}
+        root = hdf5.Group(file, source.label)
+        names = [
+            name for name in file if name not in root.shapes and isinstance(file[name], h5py.Group)
+        ]
+        groups = {None: root} | {name: hdf5.Group(file[name], source.label, root) for name in names}
         shapes = {
-            str(item.name): item.shape or ()
-            for group in (file, *groups.values())
-            for item in group.values()
-            if isinstance(item, h5py.Dataset)
+            f"/{f'{place}/' if place else ''}{name}": shape
+            for place, group in groups.items()
+            for name, shape in group.shapes.items()
         }
         require_size(source.label, shapes)
-        fit = grouped_file(source, KIND, groups, engine="h5netcdf", phony_dims="access")
+
+        def read(name: str | None) -> xr.Dataset:
+            hdf5.require_open(file, source.label)
+            try:
+                return _dataset(groups[name], hdf5.attributes(file[name or "/"]), str(source.path))
+            except hdf5.Unusual:
+                return opened_by_xarray(source, name, engine="h5netcdf", phony_dims="access")
+
+        fit = grouped_file(source, KIND, names, read)
         opened.callback(fit.close)
-
-        def open_group(name: str) -> xr.Dataset:
-            require_open(file, source.label)
-            with reading(source.label, KIND):
-                return with_parallel_reads(fit.groups[name], groups.get(name, file))
-
-        return Fit(LazyGroups(fit.groups, open_group), fit.attrs, opened.pop_all().close)
+        return replace(fit, close=opened.pop_all().close)
 
 
 def _inflate(source: Stored) -> Stored:
@@ -121,5 +145,7 @@ def mmm_read(source: object) -> Fit | None:
         cause = f"{source.label} is in NetCDF's CDF-5 format, which is not supported."
         raise TraceError(cause, "Save it with format='NETCDF4'.")
     if source.head.startswith(b"CDF"):
-        return grouped_file(source, KIND, [], engine="scipy", mmap=False)
+        return grouped_file(
+            source, KIND, [], partial(opened_by_xarray, source, engine="scipy", mmap=False)
+        )
     return None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import xarray as xr
 
 from pytest_mmm.errors import TraceError
@@ -13,6 +15,7 @@ from pytest_mmm.io.base import (
     LazyGroups,
     Stored,
     grouped_file,
+    opened_by_xarray,
     reading,
     require_size,
 )
@@ -50,7 +53,9 @@ def mmm_read(source: object) -> Fit | None:
     folders = root.glob("*/zarr.json" if version_3 else "*/.zgroup")
     names = sorted(path.parent.name for path in folders if path.parent.name not in shapes)
     # Consolidated metadata could differ from the files that were just vetted.
-    fit = grouped_file(source, KIND, names, engine="zarr", consolidated=False)
+    fit = grouped_file(
+        source, KIND, names, partial(opened_by_xarray, source, engine="zarr", consolidated=False)
+    )
 
     def ordered(name: str) -> xr.Dataset:
         # A store lists its arrays in whatever order the disk answers.

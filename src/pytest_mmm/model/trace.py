@@ -17,11 +17,13 @@ from pytest_mmm.io.memory import to_arviz
 from pytest_mmm.io.opening import open_fit
 from pytest_mmm.io.stamps import Stamps
 from pytest_mmm.io.table import InputTable, read_table
-from pytest_mmm.io.tiles import SAMPLE_DIMS, Tile, cell_count, tiles
+from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count
+from pytest_mmm.io.tiling import Source, Tile, tiles_of
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.memo import Memo
 from pytest_mmm.model.values import LiftTest
+from pytest_mmm.numerics import Array
 from pytest_mmm.policy.parsing import PolicySource, load_policy
 from pytest_mmm.policy.tables import Policy
 from pytest_mmm.registry import manager
@@ -155,10 +157,10 @@ class Trace:
         """ArviZ's own object: an InferenceData under ArviZ 0.x, and a DataTree from 1.0."""
         return self.memo.get("idata", lambda: to_arviz(self.fit.groups, self.fit.attrs))
 
-    def tiles(self, variable: xr.DataArray) -> Iterator[Tile]:
+    def tiles(self, variable: Source, wanted: Array | None = None) -> Iterator[Tile]:
         """One of the posterior's variables, read once for the caller and its co-reader."""
         co_reader = self.co_readers.get(variable.name)
-        return co_reader(tiles(variable)) if co_reader else tiles(variable)
+        return co_reader(tiles_of(variable)) if co_reader else tiles_of(variable, wanted)
 
     def lent(self, policy: Policy | None = None) -> Trace:
         """The same trace and results, perhaps under other limits. Closing it closes nothing."""

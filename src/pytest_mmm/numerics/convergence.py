@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from pytest_mmm.numerics import Array, block_arithmetic
-from pytest_mmm.numerics.autocorrelation import PADDING, effective_size
+from pytest_mmm.numerics.autocorrelation import PADDING, effective_size, effective_size_of_events
+from pytest_mmm.numerics.chance_rhat import rhat_p_value
+from pytest_mmm.numerics.multiples import Multiples, signs_of
 from pytest_mmm.numerics.ranks import Ranker
 
 MIN_DRAWS = 4
-BLOCK_VALUES = 128_000
+BLOCK_VALUES = 256_000
 TAIL_PERCENTS = (5, 95)
 # A rare event can leave two honest chains equal, so copies must share this many moves.
 _MOVES_IN_A_COPY = 20
+# Turning this many draws at a time keeps what is read in the processor's cache.
+_TURNED_DRAWS = 500
+USUAL_RHAT_LIMIT = 1.01
+# Below this R-hat the chains agree on the whole, and the excess shrinks as they lengthen.
+NEARLY_MIXED = 1.05
 
-RESULT = np.dtype(
-    [(name, float) for name in ("mcse_mean", "mcse_sd", "ess_bulk", "ess_tail", "r_hat")]
-    + [(name, bool) for name in ("is_fixed", "is_finite", "is_undefined", "is_copied")]
-)
+_FIGURES = ("mcse_mean", "mcse_sd", "ess_bulk", "ess_tail", "r_hat", "r_hat_chance")
+_FLAGS = ("is_fixed", "is_finite", "is_undefined", "is_copied")
+RESULT = np.dtype([(name, float) for name in _FIGURES] + [(name, bool) for name in _FLAGS])
+_BLANK = (*(np.nan for _ in _FIGURES), *(False for _ in _FLAGS))
 
 
 def bfmi(energy: Array) -> Array:
@@ -30,29 +39,81 @@ def _rhat(means: Array, within: Array, length: int) -> Array:
     return np.asarray(np.sqrt(means.var(axis=1, ddof=1) / within + (length - 1) / length))
 
 
-class Convergence:
-    """Works through (chain, draw, quantity) arrays a block at a time. One for each thread."""
+def _squared(values: Array) -> Array:
+    """Sums of squares along the last axis, twice as quick as einsum's."""
+    return np.asarray(np.matmul(values[..., None, :], values[..., None]))[..., 0, 0]
 
-    def __init__(self, chains: int, draws: int, *, mcse: bool, rows: int | None = None) -> None:
+
+def _rhat_of_scores(scores: Array) -> Array:
+    """From (row, half chain, draw). Normal scores are small enough to need no centring."""
+    halves, length = scores.shape[1:]
+    means = np.einsum("rcd->rc", scores) / length
+    squares = (_squared(scores) - length * means**2).sum(axis=1)
+    return _rhat(means, np.maximum(squares, 0) / (halves * (length - 1)), length)
+
+
+def _turn(draws: Array, values: Array) -> None:
+    """Copies (chain, draw, quantity) into (quantity, chain, draw)."""
+    for chain, start in itertools.product(
+        range(len(draws)), range(0, draws.shape[1], _TURNED_DRAWS)
+    ):
+        values[:, chain, start : start + _TURNED_DRAWS] = draws[
+            chain, start : start + _TURNED_DRAWS
+        ].T
+
+
+def _close_up(values: Array, wanted: Array) -> Array:
+    """Moves the wanted rows to the start, from the end. Gives the row that each came from."""
+    usable = wanted.nonzero()[0]
+    source, holes = np.arange(usable.size), (~wanted[: usable.size]).nonzero()[0]
+    source[holes] = usable[usable.size - holes.size :]
+    values[holes] = values[source[holes]]
+    return source
+
+
+def _centre(by_chain: Array, series: Array) -> Array:
+    """Writes (row, chain, draw) values into a padded series, less their means, and gives those."""
+    means: Array = np.einsum("rcd->rc", by_chain) / by_chain.shape[2]
+    np.subtract(by_chain, means[:, :, None], out=series[:, :, :-PADDING])
+    return means
+
+
+class Convergence:
+    """Works through (chain, draw, quantity) arrays a block at a time. One for each thread.
+
+    `r_hat_chance` is worked out for R-hats from `doubted_from` up to NEARLY_MIXED.
+    """
+
+    def __init__(
+        self,
+        chains: int,
+        draws: int,
+        *,
+        mcse: bool,
+        rows: int | None = None,
+        doubted_from: float = NEARLY_MIXED,
+    ) -> None:
         self._chains, self._draws, self._half, self._mcse = chains, draws, draws // 2, mcse
         self._rows = rows = rows or max(1, min(512, BLOCK_VALUES // (chains * draws)))
+        self._doubted_from, self._multiples = doubted_from, Multiples()
         self._values = np.empty((rows, chains, draws))
         if draws >= MIN_DRAWS:
-            size = 2 * chains * self._half
+            size, padded = 2 * chains * self._half, (2 * chains, self._half + PADDING)
             self._ranker = Ranker(rows, size)
-            self._work = np.empty((2, rows, size))
-            self._series = np.zeros((rows * (5 if mcse else 3), 2 * chains, self._half + PADDING))
+            self._work = np.empty((rows, size))
+            self._series = np.zeros((rows * (3 if mcse else 1), *padded))
+            self._events = np.zeros((rows * len(TAIL_PERCENTS), *padded), np.float32)
 
     def __call__(self, draws: Array) -> tuple[Array, Array]:
         """A RESULT for each quantity, and for each chain whether anything in it moves."""
         result = np.empty(draws.shape[2], RESULT)
-        result[:] = (*[np.nan] * 5, False, False, False, False)
+        result[:] = _BLANK
         moves = np.zeros(self._chains, bool)
         with block_arithmetic():
             for start in range(0, len(result), self._rows):
                 block = result[start : start + self._rows]
                 values = self._values[: len(block)]
-                values[:] = draws[:, :, start : start + len(block)].transpose(2, 0, 1)
+                _turn(draws[:, :, start : start + len(block)], values)
                 moves |= self._screen(values, block)
         return result, moves
 
@@ -64,76 +125,86 @@ class Convergence:
         block["is_fixed"] = finite & (least == most)
         if not finite.all():
             block["is_undefined"][~finite] = ~np.isfinite(values[~finite]).any(axis=(1, 2))
-        usable = np.flatnonzero(finite & (least != most))
-        if usable.size and self._draws >= MIN_DRAWS:
-            holes = np.flatnonzero(~(finite & (least != most))[: usable.size])
-            # Filling the gaps from the end copies only the rows that must move.
-            movers = usable[usable.size - holes.size :]
-            values[holes] = values[movers]
-            source = np.arange(usable.size)
-            source[holes] = movers
-            for name, column in self._measure(values[: usable.size]).items():
-                block[name][source] = column
+        if self._draws >= MIN_DRAWS:
+            self._fill(block, values, finite & (least != most), least, most)
         return np.asarray((low != high)[~block["is_undefined"]].any(axis=0))
 
+    def _fill(self, block: Array, values: Array, wanted: Array, least: Array, most: Array) -> None:
+        """The wanted rows' figures: an earlier quantity's where they must be the same."""
+        flat, signs = values.reshape(len(values), -1), {}
+        if not self._mcse:  # That depends on the values, and not only on their ranks.
+            signs = signs_of(flat, least, most, wanted)
+            for row, figures in self._multiples.recall(flat, signs):
+                block[row], wanted[row] = figures, False
+        if (source := _close_up(values, wanted)).size:
+            for name, column in self._measure(values[: source.size], least[source, None]).items():
+                block[name][source] = column
+        if signs:
+            self._multiples.learn(flat, [signs[row] for row in source.tolist()], block[source])
+
     def _split(self, values: Array) -> Array:
+        """As (row, half chain, draw). It drops the middle draw of an odd number."""
         if self._draws % 2:
             values = np.delete(values, self._half, axis=2)
-        return values.reshape(len(values), -1)
+        return values.reshape(len(values), -1, self._half)
 
-    def _measure(self, values: Array) -> dict[str, Array]:
-        rows, half, halves = len(values), self._half, 2 * self._chains
-        split, (scores, work) = self._split(values), self._work[:, :rows]
-        kinds = 5 if self._mcse else 3
-        series = self._series[: kinds * rows].reshape(kinds, rows, halves, -1)
-        means = np.empty((kinds, rows, halves))
-
-        def centre(kind: int, flat: Array) -> None:
-            by_chain = flat.reshape(rows, halves, half)
-            np.divide(np.einsum("rcd->rc", by_chain), half, out=means[kind])
-            np.subtract(by_chain, means[kind, :, :, None], out=series[kind, :, :, :half])
-
-        ordered = self._ranker.normal_scores(split, scores)
-        centre(0, scores)
+    def _percentiles(self, values: Array, order: Array) -> tuple[Array, Array]:
+        """Of all draws: the median as (row, 1), and the tails' as (tail, row, 1)."""
+        count = self._chains * self._draws
+        below, parts = np.divmod(np.multiply(TAIL_PERCENTS, count - 1), 100)
+        ranks = [(count - 1) // 2, *below, count // 2, *(below + 1)]
         if self._draws % 2:
-            # Splitting drops each chain's middle draw, but quantiles are those of all draws.
-            ordered = np.sort(values.reshape(rows, -1), axis=1)
-        count = ordered.shape[1]
-        median = (ordered[:, (count - 1) // 2, None] + ordered[:, count // 2, None]) / 2
-        for kind, percent in enumerate(TAIL_PERCENTS, start=1):
-            below, part = divmod((count - 1) * percent, 100)
-            low, high = ordered[:, below, None], ordered[:, below + 1, None]
-            work[:] = split <= low + (high - low) * (part / 100)
-            centre(kind, work)
+            found = np.sort(values.reshape(len(values), -1), axis=1)[:, ranks]
+        else:
+            found = values.take(order[:, ranks])
+        low, high = found.T.reshape(2, -1, len(values), 1)
+        tails = low[1:] + (high[1:] - low[1:]) * (parts[:, None, None] / 100)
+        return (low[0] + high[0]) / 2, tails
 
-        np.abs(np.subtract(split, median, out=work), out=work)
-        self._ranker.normal_scores(work, scores, non_negative=True)
-        folded_means = np.einsum("rcd->rc", scores.reshape(rows, halves, half)) / half
-        squares = np.einsum("rs,rs->r", scores, scores) - half * (folded_means**2).sum(axis=1)
-        folded_rhat = _rhat(folded_means, np.maximum(squares, 0) / (halves * (half - 1)), half)
+    def _measure(self, values: Array, least: Array) -> dict[str, Array]:
+        rows, half, split = len(values), self._half, self._split(values)
+        flat, scores = split.reshape(rows, -1), self._work[:rows]
+        by_half = scores.reshape(split.shape)
+        series = self._series[: rows * (3 if self._mcse else 1)]
+        means = np.empty(series.shape[:2])
+        moments = self._spread(values, series[rows:], means[rows:]) if self._mcse else None
 
-        if self._mcse:
-            whole = values.reshape(rows, -1)
-            out = None if self._draws % 2 else work
-            deviations = np.subtract(whole, whole.mean(axis=1, keepdims=True), out=out)
-            centre(3, self._split(deviations.reshape(values.shape)))
-            deviations *= deviations
-            centre(4, self._split(deviations.reshape(values.shape)))
-            variance = np.einsum("rs->r", deviations) / whole.shape[1]
-            fourth = np.einsum("rs,rs->r", deviations, deviations) / whole.shape[1]
+        order = self._ranker.normal_scores(flat, least, scores)
+        means[:rows] = _centre(by_half, series[:rows])
+        sizes, within = effective_size(series, means)
+        median, tails = self._percentiles(values, order)
+        events = self._events[: len(tails) * rows]
+        events[:, :, :half] = (flat <= tails).reshape(len(events), -1, half)
+        tail_sizes = effective_size_of_events(events).reshape(-1, rows)
+        columns = {"ess_bulk": sizes[:rows], "ess_tail": tail_sizes.min(axis=0)}
+        if moments is not None:
+            (variance, fourth), count = moments, values[0].size
+            columns["mcse_mean"] = np.sqrt(variance / (1 - 1 / count) / sizes[rows:-rows])
+            columns["mcse_sd"] = np.sqrt((fourth - variance**2) / sizes[-rows:] / variance / 4)
+        if self._chains == 1:
+            return columns
 
-        sizes, within = effective_size(self._series[: kinds * rows], means.reshape(-1, halves))
-        sizes = sizes.reshape(kinds, rows)
-        columns = {"ess_bulk": sizes[0], "ess_tail": np.minimum(sizes[1], sizes[2])}
-        if self._chains > 1:
-            rhat = np.fmax(_rhat(means[0], within[:rows], half), folded_rhat)
-            # A rare event may fall only on the middle draws that splitting drops.
-            columns["r_hat"] = np.where(np.isnan(rhat), 1, rhat)
-            columns["is_copied"] = self._copied(values, means[0, :, ::2])
-        if self._mcse:
-            columns["mcse_mean"] = np.sqrt(variance / (1 - 1 / whole.shape[1]) / sizes[3])
-            columns["mcse_sd"] = np.sqrt((fourth - variance**2) / sizes[4] / variance / 4)
+        self._ranker.folded_scores(flat, median, scores)
+        rhat = np.fmax(_rhat(means[:rows], within[:rows], half), _rhat_of_scores(by_half))
+        # A rare event may fall only on the middle draws that splitting drops.
+        columns["r_hat"] = rhat = np.where(np.isnan(rhat), 1, rhat)
+        columns["is_copied"] = self._copied(values, means[:rows, ::2])
+        if (doubted := ((rhat >= self._doubted_from) & (rhat < NEARLY_MIXED)).nonzero()[0]).size:
+            bulk = series[doubted, :, :half] + means[doubted, :, None]
+            columns["r_hat_chance"] = chance = np.full(rows, np.nan)
+            chance[doubted] = rhat_p_value(np.stack([bulk, by_half[doubted]]))
         return columns
+
+    def _spread(self, values: Array, series: Array, means: Array) -> tuple[Array, Array]:
+        """Centres the draws, then their squared deviations. Gives the second and fourth moments."""
+        rows, whole = len(values), values.reshape(len(values), -1)
+        out = None if self._draws % 2 else self._work[:rows]
+        squares = np.subtract(whole, np.einsum("rs->r", whole)[:, None] / whole.shape[1], out=out)
+        means[:rows] = _centre(self._split(squares.reshape(values.shape)), series[:rows])
+        squares *= squares
+        means[rows:] = _centre(self._split(squares.reshape(values.shape)), series[rows:])
+        fourth = _squared(squares.reshape(values.shape)).sum(axis=1)
+        return np.einsum("rs->r", squares) / whole.shape[1], fourth / whole.shape[1]
 
     def _copied(self, values: Array, fingerprints: Array) -> Array:
         copied = np.zeros(len(values), bool)

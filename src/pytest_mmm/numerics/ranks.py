@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
 
 from pytest_mmm.numerics import Array
+
+_ALL_BUT_THE_SIGN = 2**63 - 1
 
 
 @lru_cache(maxsize=8)
@@ -19,70 +22,81 @@ def _score_table(size: int) -> Array:
     return np.concatenate([lower, -lower[-2::-1]])
 
 
+def _runs(level: Array) -> tuple[Array, Array]:
+    """Where each run of consecutive numbers starts in `level`, and how many it has."""
+    is_edge = np.ones(level.size + 1, bool)
+    np.not_equal(level[1:], level[:-1] + 1, out=is_edge[1:-1])
+    edges = is_edge.nonzero()[0]
+    return edges[:-1], edges[1:] - edges[:-1]
+
+
+def _put_right(places: Array, level: Array, falls: Array, exact: Callable[[Array], Array]) -> None:
+    """Sorts, by their exact values, those runs of level keys in which a value falls."""
+    starts, lengths = _runs(level)
+    wrong = np.logical_or.reduceat(falls, starts)
+    first, sizes = level[starts[wrong]], lengths[wrong] + 1
+    members = np.arange(sizes.sum()) + (first - sizes.cumsum() + sizes).repeat(sizes)
+    held = places[members]
+    places[members] = held[np.lexsort((exact(held), first.repeat(sizes)))]
+
+
 class Ranker:
-    """Ranks the rows of blocks of one shape, in buffers that it reuses."""
+    """Ranks the rows of contiguous blocks of one shape, in buffers that it reuses."""
 
     def __init__(self, rows: int, size: int) -> None:
-        self._table = _score_table(size)
+        self._table, self._size = _score_table(size), size
         self._scores = np.tile(self._table[::2], rows)
         self._columns = np.arange(size)
         self._mask = (1 << (size - 1).bit_length()) - 1
         self._starts = np.arange(rows)[:, None] * size
-        self._order = np.empty((rows, size), np.int64)
-        self._sorted = np.empty((rows, size))
+        self._keys = np.empty((rows, size), np.int64)
         self._flags = np.empty(rows * size, bool)
 
-    def normal_scores(self, values: Array, out: Array, *, non_negative: bool = False) -> Array:
-        """Write each row's scores to `out`. Returns the sorted rows, good until the next call."""
-        order, ordered = self._order[: len(values)], self._sorted[: len(values)]
-        # A sort is several times quicker than an argsort, so each value carries its column in
-        # its lowest bits. Values too close for that to order them are put right below.
-        np.bitwise_and(values.view(np.int64), ~self._mask, out=order)
-        order |= self._columns
-        # Non-negative floats sort as their bits do, and integers sort quicker still.
-        (order if non_negative else order.view(np.float64)).sort(axis=1)
-        order &= self._mask
-        order += self._starts[: len(values)]
-        values.take(order, out=ordered, mode="wrap")
+    def normal_scores(self, values: Array, least: Array, out: Array) -> Array:
+        """Writes each row's scores to `out`. No value is under its row's `least`, a column.
 
-        flat, places = ordered.ravel(), order.ravel()
-        level = self._not_rising(ordered)
-        swapped = level[flat[level] != flat[level + 1]]
-        if swapped.size:
-            self._repair(ordered, order, swapped)
-            level = self._not_rising(ordered)
+        Returns the flat positions that sort each row, which are good until the next call.
+        """
+        return self._rank(values, least, out, values.take)
 
-        scores = out.ravel()
-        scores[places] = self._scores[: flat.size]
-        if level.size:
-            self._average_ties(scores, places, level)
-        return ordered
+    def folded_scores(self, values: Array, centre: Array, out: Array) -> Array:
+        """The same for each value's distance from its row's `centre`."""
+        return self._rank(
+            values, centre, out, lambda at: abs(values.take(at) - centre.take(at // self._size))
+        )
 
-    def _not_rising(self, ordered: Array) -> Array:
-        """The flat positions whose right-hand neighbour in the row is no greater."""
-        flat, flags = ordered.ravel(), self._flags[: ordered.size]
-        np.greater_equal(flat[:-1], flat[1:], out=flags[:-1])
-        flags.reshape(ordered.shape)[:, -1] = False
+    def _rank(
+        self, values: Array, origin: Array, out: Array, exact: Callable[[Array], Array]
+    ) -> Array:
+        keys = self._keys[: len(values)]
+        # Distances sort as their bits do, and a sort of integers is several times quicker than an
+        # argsort. So each distance carries its column in its lowest bits.
+        np.subtract(values, origin, out=keys.view(float))
+        keys &= _ALL_BUT_THE_SIGN & ~self._mask
+        keys |= self._columns
+        keys.sort(axis=1)
+        places, scores = keys.ravel(), out.ravel()
+        level = self._level(places, scores.view(np.int64))
+        keys &= self._mask
+        keys += self._starts[: len(values)]
+
+        left, right = exact(places[level]), exact(places[level + 1])
+        if (falls := left > right).any():
+            _put_right(places, level, falls, exact)
+            left, right = exact(places[level]), exact(places[level + 1])
+        scores[places] = self._scores[: places.size]
+        if (tied := level[left == right]).size:
+            starts, lengths = _runs(tied)
+            first = tied[starts]
+            shared = self._table[2 * (first % self._size) + lengths]
+            scores[places[first + lengths]] = shared
+            scores[places[tied]] = shared.repeat(lengths)
+        return keys
+
+    def _level(self, keys: Array, scratch: Array) -> Array:
+        """The flat positions whose key can't be told from the next in the row, but by column."""
+        flags = self._flags[: keys.size]
+        np.bitwise_xor(keys[:-1], keys[1:], out=scratch[:-1])
+        np.less_equal(scratch, self._mask, out=flags)
+        flags[self._size - 1 :: self._size] = False
         return flags.nonzero()[0]
-
-    @staticmethod
-    def _repair(ordered: Array, order: Array, swapped: Array) -> None:
-        row, column = np.divmod(swapped, ordered.shape[1])
-        # Folding makes near-twins of the two middle draws, which then lead the row.
-        pair = row[column == 0]
-        if pair.size == row.size and (ordered[pair, 0] <= ordered[pair, 2]).all():
-            ordered[pair, :2], order[pair, :2] = ordered[pair, 1::-1], order[pair, 1::-1]
-            return
-        rows = np.flatnonzero(np.bincount(row))
-        exact = ordered[rows].argsort(axis=1, kind="stable")
-        ordered[rows] = np.take_along_axis(ordered[rows], exact, axis=1)
-        order[rows] = np.take_along_axis(order[rows], exact, axis=1)
-
-    def _average_ties(self, scores: Array, places: Array, level: Array) -> None:
-        size = self._columns.size
-        breaks = np.flatnonzero(level[1:] != level[:-1] + 1) + 1
-        bounds = np.concatenate([[0], breaks, [level.size]])
-        first, lengths = level[bounds[:-1]], bounds[1:] - bounds[:-1]
-        shared = self._table[2 * (first % size) + lengths]
-        scores[places[first + lengths]] = shared
-        scores[places[level]] = shared.repeat(lengths)

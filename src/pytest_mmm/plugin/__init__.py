@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_mmm import options
-from pytest_mmm.plugin import markers
+from pytest_mmm.plugin import markers, startup
 from pytest_mmm.plugin.watcher import Watcher
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    startup.reserve_last_cleanup(early_config)
     parsed = early_config.known_args_namespace
     reports = options.reports(parsed, early_config.invocation_params.dir)
     if reports and not (parsed.help or parsed.version):

@@ -1,12 +1,18 @@
-"""Keeps the engine's start quick. On a small fit, imports take longer than the checks."""
+"""Keeps the engine's start and end quick. On a small fit, they take longer than the checks."""
 
 from __future__ import annotations
 
-import gc
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
+
+import pytest
+
+from pytest_mmm import collector
+from pytest_mmm.plugin import selection, xdist
+
+_LAST_CLEANUP = pytest.StashKey[ExitStack]()
 
 
 class _PlainImports:
@@ -20,13 +26,40 @@ class _PlainImports:
 
 @contextmanager
 def importing_engine() -> Iterator[None]:
-    """Imports leave no garbage, so the collector is spared them. All is as it was afterwards."""
-    finder, was_collecting = _PlainImports(), gc.isenabled()
-    sys.meta_path.insert(0, finder)
-    gc.disable()
+    """All is as it was afterwards."""
+    sys.meta_path.insert(0, finder := _PlainImports())
     try:
-        yield
+        with collector.paused():
+            yield
     finally:
         sys.meta_path.remove(finder)
-        if was_collecting:
-            gc.enable()
+
+
+def start_ahead(config: pytest.Config) -> None:
+    """Under xdist, the cores are the workers'."""
+    if (
+        xdist.is_worker(config)
+        or config.getoption("dist", "no") != "no"
+        or selection.is_dry_run(config.option)
+    ):
+        return
+    with importing_engine():
+        from pytest_mmm.head_start import head_start
+
+    config.add_cleanup((running := ExitStack()).close)
+    running.enter_context(head_start(config.option.mmm_trace, selection.pointed(config)[0]))
+
+
+def reserve_last_cleanup(config: pytest.Config) -> None:
+    config.stash[_LAST_CLEANUP] = last = ExitStack()
+    config.add_cleanup(last.close)
+
+
+def end_quickly(session: pytest.Session) -> None:
+    """pytest ends with a full collection, to hear from what tests leaked. Ours are spared it."""
+    from pytest_mmm.plugin.items import GateItem
+
+    collector.skip_at_exit()
+    last, items = session.config.stash.get(_LAST_CLEANUP, None), getattr(session, "items", [])
+    if last and all(isinstance(item, GateItem) for item in items):
+        last.enter_context(collector.frozen())

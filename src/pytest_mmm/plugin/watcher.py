@@ -70,7 +70,12 @@ class Watcher:
             self._why_idle = selection.LEFT_NO_GATE
         self.unseen.show_last_failed_everything(is_wanted)
         if is_wanted:
+            startup.start_ahead(self._config)
             self.start()
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._run is not None:
+            startup.end_quickly(session)
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         # An error here would be a traceback. A later hook raises the same one cleanly.

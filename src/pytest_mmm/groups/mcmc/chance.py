@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from pytest_mmm.groups.mcmc.limits import NEARLY_MIXED, McmcLimits
+from pytest_mmm.groups.mcmc.limits import McmcLimits
 from pytest_mmm.groups.mcmc.quantities import Quantities
 from pytest_mmm.groups.mcmc.roles import channel_effects, shapes_effects
-from pytest_mmm.io.tiles import scan
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
-from pytest_mmm.numerics.chance_rhat import rhat_p_value
-from pytest_mmm.numerics.convergence import Convergence
+from pytest_mmm.numerics.convergence import NEARLY_MIXED, Convergence
 
 # The share of converged fits in which some R-hat may be taken for more than chance.
 LEVEL = 0.01
@@ -27,21 +25,14 @@ def _effects_agree(trace: Trace, limits: McmcLimits) -> bool:
 
 
 def explains(trace: Trace, quantities: Quantities, breached: Array, limits: McmcLimits) -> bool:
-    """Whether it explains all of them. Only the variables that breach are read again."""
+    """Whether it explains all of them."""
     rhats = quantities.table["r_hat"]
-    parts = [(v, breached[cells]) for v, cells in quantities.spans() if breached[cells].any()]
+    names = [str(variable.name) for variable, cells in quantities.spans() if breached[cells].any()]
     if (
         rhats[breached].max() >= NEARLY_MIXED
-        or any(shapes_effects(trace, str(variable.name)) for variable, _ in parts)
+        or any(shapes_effects(trace, name) for name in names)
         or not _effects_agree(trace, limits)
     ):
         return False
-    flagged = np.concatenate([flags for _, flags in parts])
     least = LEVEL / np.count_nonzero(~np.isnan(rhats))
-
-    def work(draws: Array, positions: Array) -> bool:
-        chosen = flagged[positions]
-        return not chosen.any() or bool((rhat_p_value(draws[:, :, chosen]) >= least).all())
-
-    verdicts = [held for _, held in scan([variable for variable, _ in parts], work, "chance R-hat")]
-    return all(verdicts)
+    return bool((quantities.chances(breached) >= least).all())

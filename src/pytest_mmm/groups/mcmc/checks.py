@@ -13,12 +13,12 @@ from pytest_mmm.groups.base import Check, Context, verdict
 from pytest_mmm.groups.mcmc import chance
 from pytest_mmm.groups.mcmc import report as mcmc
 from pytest_mmm.groups.mcmc.constants import Kind
-from pytest_mmm.groups.mcmc.limits import NEARLY_MIXED, McmcLimits
+from pytest_mmm.groups.mcmc.limits import McmcLimits
 from pytest_mmm.groups.mcmc.quantities import Quantities
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.sampler import statistic
 from pytest_mmm.numerics import Array
-from pytest_mmm.numerics.convergence import MIN_DRAWS
+from pytest_mmm.numerics.convergence import MIN_DRAWS, NEARLY_MIXED
 from pytest_mmm.text import count, listing, number, percent, sentence
 
 McmcContext = Context[McmcLimits, mcmc.McmcReport]

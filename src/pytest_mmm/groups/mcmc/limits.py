@@ -7,17 +7,15 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from msgspec import Meta
 
+from pytest_mmm.numerics.convergence import USUAL_RHAT_LIMIT
 from pytest_mmm.policy.limits import LARGE, Limits, Names, NonNegative
-
-# Below this R-hat the chains agree on the whole, and the excess shrinks as they lengthen.
-NEARLY_MIXED = 1.05
 
 
 class McmcLimits(Limits, frozen=True):
     FLOORS: ClassVar = ("ess_threshold",)
     CEILINGS: ClassVar = ("rhat_threshold",)
 
-    rhat_threshold: Annotated[float, Meta(ge=1, le=LARGE)] = 1.01
+    rhat_threshold: Annotated[float, Meta(ge=1, le=LARGE)] = USUAL_RHAT_LIMIT
     ess_threshold: NonNegative = 400
     max_divergences: Annotated[int, Meta(ge=0)] = 0
     min_bfmi: NonNegative = 0.3

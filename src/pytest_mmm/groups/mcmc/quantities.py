@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,27 +13,30 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.groups.mcmc.constants import kinds_of
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count, cell_dims, cell_shape, scan, unlabelled
+from pytest_mmm.head_start import results
+from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count, cell_dims, scan, source_of
+from pytest_mmm.io.tiling import Source
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.memo import Arrays
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
-from pytest_mmm.numerics.convergence import RESULT, Convergence
+from pytest_mmm.numerics.convergence import NEARLY_MIXED, RESULT, USUAL_RHAT_LIMIT, Convergence
 from pytest_mmm.text import suggest
 
 # Rounding can swap two ranks in a multiple of a quantity, which moves its figures this little.
 SAME_MIXING = 1e-6
 
 
-def _selected(posterior: xr.Dataset, var_names: Sequence[str] | None) -> list[xr.DataArray]:
+def _selected(posterior: xr.Dataset, var_names: Sequence[str] | None) -> list[Source]:
     for name in var_names or ():
         if name not in posterior.data_vars:
             cause = f"var_names lists {name!r}, which the posterior lacks."
             raise EvidenceError(cause, suggest(name, map(str, posterior.data_vars)))
     variables = []
-    for variable in unlabelled(posterior):
-        key = variable.name
+    for key in posterior.data_vars:
+        # `posterior[key]` would take time in the number of variables.
+        variable = posterior.variables[key]
         if (var_names and key not in var_names) or not set(variable.dims) & set(SAMPLE_DIMS):
             continue
         if not is_sampled(variable) or variable.dtype.kind not in "biuf":
@@ -42,26 +45,40 @@ def _selected(posterior: xr.Dataset, var_names: Sequence[str] | None) -> list[xr
         if len(set(variable.dims)) < variable.ndim:
             cause = f"The posterior's {key} has one dimension twice, {variable.dims}."
             raise EvidenceError(cause, "Give each its own name, or leave it out with var_names.")
-        variables.append(variable)
+        variables.append(source_of(variable, key))
     if not sum(map(cell_count, variables)):
         raise EvidenceError("The posterior has no sampled quantity.", "Fit the model first.")
     return variables
 
 
-def _converge(trace: Trace, variables: Sequence[xr.DataArray], mcse: bool) -> Arrays:
-    chains, draws = (variables[0].sizes[dim] for dim in SAMPLE_DIMS)
+def _kernels(variable: Source, **options: Any) -> Callable[[Array, Array], tuple[Array, Array]]:
+    """Work for `scan`, with a kernel for each thread."""
     own = threading.local()
 
     def work(values: Array, _: Array) -> tuple[Array, Array]:
         if not hasattr(own, "kernel"):
-            own.kernel = Convergence(chains, draws, mcse=mcse)
+            own.kernel = Convergence(*(variable.sizes[dim] for dim in SAMPLE_DIMS), **options)
         kernel: Convergence = own.kernel
         return kernel(values)
 
-    table, moves = np.empty(sum(map(cell_count, variables)), RESULT), np.zeros(chains, bool)
-    for positions, (rows, moved) in scan(variables, work, "R-hat and ESS", trace.tiles):
-        table[positions] = rows
-        moves |= moved
+    return work
+
+
+def _converge(trace: Trace, variables: Sequence[Source], mcse: bool) -> Arrays:
+    table = np.empty(sum(map(cell_count, variables)), RESULT)
+    moves, wanted = np.zeros(variables[0].sizes["chain"], bool), np.ones(len(table), bool)
+
+    def keep(found: Iterable[tuple[Array, tuple[Array, Array]]]) -> None:
+        for positions, (rows, moved) in found:
+            table[positions], wanted[positions] = rows, False
+            moves[moved] = True
+
+    if not mcse:
+        keep(results.taken(variables))
+    work = _kernels(
+        variables[0], mcse=mcse, doubted_from=NEARLY_MIXED if mcse else USUAL_RHAT_LIMIT
+    )
+    keep(scan(variables, work, "R-hat and ESS", trace.tiles, wanted.copy()))
     return {"table": table, "moves": moves}
 
 
@@ -82,10 +99,20 @@ class Quantities:
         )
         self.table, self.chain_moves = found["table"], found["moves"]
 
-    def cell(self, position: int) -> tuple[xr.DataArray, dict[Any, int]]:
+    def chances(self, flagged: Array) -> Array:
+        """Of these R-hats, had the chains converged. Any that the table lacks are read again."""
+        chances = self.table["r_hat_chance"].copy()
+        work = _kernels(self.variables[0], mcse=False, doubted_from=0)
+        lacking = flagged & np.isnan(chances)
+        if lacking.any():
+            for positions, (rows, _) in scan(self.variables, work, "chance R-hat", wanted=lacking):
+                chances[positions] = rows["r_hat_chance"]
+        return np.asarray(chances[flagged])
+
+    def cell(self, position: int) -> tuple[Source, dict[Any, int]]:
         which = int(np.searchsorted(self._starts, position, side="right")) - 1
         variable = self.variables[which]
-        index = np.unravel_index(position - self._starts[which], cell_shape(variable))
+        index = np.unravel_index(position - self._starts[which], variable.cell_shape)
         return variable, dict(zip(cell_dims(variable), map(int, index), strict=True))
 
     def _names(self, dim: Hashable) -> list[str]:
@@ -117,7 +144,7 @@ class Quantities:
             for names in itertools.product(*(self._names(dim) for dim in cell_dims(variable)))
         ]
 
-    def spans(self) -> Iterator[tuple[xr.DataArray, slice]]:
+    def spans(self) -> Iterator[tuple[Source, slice]]:
         """Each variable, and its rows of the table."""
         return zip(self.variables, map(slice, self._starts, self._starts[1:]), strict=True)
 

@@ -1,0 +1,77 @@
+"""Sets a second process to work on R-hat and ESS while this one imports the engine.
+
+Imports keep one core busy for most of a second. The other process needs only NumPy and h5py. It is
+stopped when the engine wants its results, and whatever it hasn't done is then done here. So if it
+fails, only time is lost.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from pytest_mmm.files import MEGABYTE, is_remote
+from pytest_mmm.policy import toml
+from pytest_mmm.workers import thread_count
+
+# A smaller file is done in about the time that a process takes to start.
+LEAST_BYTES = 8 * MEGABYTE
+
+_running: list[tuple[subprocess.Popen[bytes], IO[bytes]]] = []
+
+
+def _is_worth_it(trace: str) -> bool:
+    # On Windows, a file that is open elsewhere can't be replaced, as a fixture may want to.
+    is_possible = os.name == "posix" and not is_remote(trace) and thread_count() > 1
+    if not is_possible or "xarray" in sys.modules or not Path(trace).is_file():
+        return False
+    with Path(trace).open("rb") as file:
+        return os.fstat(file.fileno()).st_size >= LEAST_BYTES and file.read(4) == b"\x89HDF"
+
+
+def _declared(start: Path) -> list[str]:
+    if (folder := toml.nearest(start)) is None:
+        return []
+    named = (toml.table_in(folder) or {}).get("trace", [])
+    return [str(folder / str(path)) for path in (named if isinstance(named, list) else [named])]
+
+
+def stop() -> list[IO[bytes]]:
+    """Gives the files that hold what was done."""
+    for process, _ in _running:
+        process.kill()
+    return [written for _, written in _running]
+
+
+@contextmanager
+def head_start(traces: Sequence[str], start: Path) -> Iterator[None]:
+    """On the first of these paths or, with none, of those in the policy nearest to `start`."""
+    with ExitStack() as cleanup:
+        with suppress(OSError, ValueError):
+            traces = traces or _declared(start)
+            if traces and _is_worth_it(traces[0]):
+                written = cleanup.enter_context(tempfile.TemporaryFile())
+                environment = os.environ | {
+                    "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+                    "OPENBLAS_NUM_THREADS": "1",
+                    # A lock would stop the user's own code from saving the fit anew.
+                    "HDF5_USE_FILE_LOCKING": "FALSE",
+                }
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", __name__, traces[0]],
+                    stdin=subprocess.DEVNULL,
+                    stdout=written,
+                    stderr=subprocess.DEVNULL,
+                    env=environment,
+                )
+                cleanup.enter_context(process)
+                cleanup.callback(process.kill)
+                _running.append((process, written))
+                cleanup.callback(_running.pop)
+        yield

@@ -1,0 +1,38 @@
+"""The second process: writes the R-hat and ESS of a NetCDF file's posterior, job by job."""
+
+import gc
+import signal
+import sys
+
+# The engine is ready long before this. It ends a process whose parent was killed.
+MOST_SECONDS = 10
+
+
+def main(path: str) -> None:
+    from pytest_mmm import workers
+    from pytest_mmm.head_start import results
+    from pytest_mmm.io import hdf5, tiling
+    from pytest_mmm.numerics.convergence import USUAL_RHAT_LIMIT, Convergence
+
+    # One core is the first process's.
+    workers.MAX_THREADS = 1
+    file = hdf5.open_file(path)
+    posterior = hdf5.Group(file["posterior"], path, hdf5.Group(file, path))
+    sources = [
+        source
+        for source, attrs, _ in posterior.variables()
+        if not attrs
+        and source.dims[:2] == tiling.SAMPLE_DIMS
+        and source.dtype.kind in "iuf"
+        and not source.needs_a_copy
+    ]
+    results.write_heading(sys.stdout.buffer, sources)
+    kernel = Convergence(*sources[0].shape[:2], mcse=False, doubted_from=USUAL_RHAT_LIMIT)
+    for draws, positions in tiling.jobs(sources):
+        results.write(sys.stdout.buffer, positions, *kernel(draws))
+
+
+if __name__ == "__main__":
+    signal.alarm(MOST_SECONDS)
+    gc.disable()
+    main(sys.argv[1])

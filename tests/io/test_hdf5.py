@@ -1,0 +1,94 @@
+"""NetCDF groups are read as xarray reads them."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from synthetic import SAMPLES
+
+from pytest_mmm.io.opening import open_fit
+from pytest_mmm.io.tiles import source_of
+
+SAVES = sorted((Path(__file__).parents[1] / "fits").rglob("*.nc"))
+
+
+def require_same(path):
+    fit = open_fit(path)
+    try:
+        for name, ours in fit.groups.items():
+            with h5py.File(path) as file:
+                group = name if name in file else None
+            options = {"engine": "h5netcdf", "phony_dims": "access", "decode_timedelta": False}
+            with xr.open_dataset(path, group=group, **options) as theirs:
+                xr.testing.assert_identical(ours, theirs)
+                assert list(ours.data_vars) == list(theirs.data_vars)
+                for key, variable in theirs.variables.items():
+                    assert ours[key].dtype == variable.dtype, key
+    finally:
+        fit.close()
+
+
+@pytest.mark.parametrize("path", SAVES, ids=lambda path: path.name)
+def test_real_saves(path):
+    require_same(path)
+
+
+@pytest.fixture
+def assorted():
+    rng, cells = np.random.default_rng(0), (*SAMPLES, "date")
+    values = rng.normal(size=(2, 5, 3))
+    values[0, 0, 0] = np.nan
+    variables = dict.fromkeys(("plain", "packed", "masked", "big_endian"), (cells, values))
+    variables |= {
+        "flag": (SAMPLES, rng.random((2, 5)) < 0.5),
+        "count": (
+            SAMPLES,
+            rng.integers(0, 9, (2, 5)),
+            {"long_name": "é", "odd": [1, 2], "none": ""},
+        ),
+        "scalar": 2.5,
+        "word": "größe",
+        "bare": ("unlabelled", [1.0, 2.0]),
+        "empty": ("nothing", np.empty(0)),
+    }
+    labels = {
+        "date": pd.date_range("2024-01-01", periods=3, freq="W"),
+        "channel": ["tv", "größe"],
+        "week": ("date", [1.0, 2.0, 3.0]),
+        "orphan": ("other", [1.5]),
+    }
+    return xr.Dataset(variables, labels, {"names": ["a", "b"], "one": ["a"], "n": 3})
+
+
+@pytest.mark.parametrize("engine_options", [{}, {"unlimited_dims": ["draw"]}])
+@pytest.mark.parametrize("extra", ["nothing", "bytes", "complex", "raw array"])
+def test_every_kind_of_variable(assorted, tmp_path, engine_options, extra):
+    path = tmp_path / "fit.nc"
+    if extra in ("bytes", "complex"):
+        assorted["extra"] = ("channel", [b"ab", b"c"] if extra == "bytes" else [1j, 2j])
+    encoding = {
+        "packed": {"dtype": "int16", "scale_factor": 0.01, "_FillValue": -999},
+        "masked": {"_FillValue": -1e9, "zlib": True},
+    }
+    assorted.to_netcdf(
+        path, group="posterior", engine="h5netcdf", encoding=encoding, **engine_options
+    )
+    if extra == "raw array":
+        with h5py.File(path, "a") as file:
+            file["posterior/extra"] = np.ones((2, 7))
+    require_same(path)
+
+
+def test_only_a_whole_array_as_stored_has_an_identity(assorted, tmp_path):
+    encoding = {"masked": {"_FillValue": -1e9}}
+    assorted.to_netcdf(tmp_path / "fit.nc", group="posterior", engine="h5netcdf", encoding=encoding)
+    fit = open_fit(tmp_path / "fit.nc")
+    plain = fit.groups["posterior"]["plain"]
+    assert source_of(plain).identity.endswith("/posterior/plain")
+    changed = (plain[::-1], plain[:, :4], plain.T, plain + 1, plain.copy(data=plain.values * 2))
+    for other in (*changed, fit.groups["posterior"]["masked"]):
+        assert source_of(other).identity is None
+    fit.close()

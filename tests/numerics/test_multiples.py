@@ -1,0 +1,62 @@
+"""Quantities share their figures only where their draws prove that they must."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from synthetic import chains
+
+from pytest_mmm.numerics.convergence import Convergence
+
+FIGURES = ("r_hat", "ess_bulk", "ess_tail", "is_copied")
+
+
+def together_and_alone(draws):
+    shape = draws.shape[:2]
+    together = Convergence(*shape, mcse=False, rows=4)(draws)[0]
+    alone = [
+        Convergence(*shape, mcse=False, rows=1)(one[..., None])[0]
+        for one in draws.transpose(2, 0, 1)
+    ]
+    return together, np.concatenate(alone)
+
+
+@given(seed=st.integers(0, 10_000), draws=st.sampled_from([100, 101]), dtype=st.sampled_from("fd"))
+def test_multiples_get_the_figures_that_they_would_alone(seed, draws, dtype):
+    rng = np.random.default_rng(seed)
+    parameters = chains(rng, (4, draws, 1, 2), 0.5)
+    parameters[..., 1] = parameters[..., 1].round(1)
+    data = rng.normal(size=(20, 2)) * (rng.random((20, 2)) > 0.2)
+    together, alone = together_and_alone((parameters * data).reshape(4, draws, -1).astype(dtype))
+    for name in FIGURES:
+        np.testing.assert_allclose(together[name], alone[name], rtol=1e-12, err_msg=name)
+
+
+def test_multiples_are_measured_a_few_times(monkeypatch):
+    measured, real = [], Convergence._measure
+    monkeypatch.setattr(
+        Convergence, "_measure", lambda s, v, least: measured.append(len(v)) or real(s, v, least)
+    )
+    rng = np.random.default_rng(0)
+    Convergence(4, 200, mcse=False, rows=4)(rng.normal(size=(4, 200, 1)) * rng.normal(size=400))
+    assert sum(measured) < 40
+
+
+@pytest.mark.parametrize("change", ["a chain is shifted", "a tail is stretched", "a tie is made"])
+def test_a_lookalike_is_measured_by_itself(change):
+    draws = np.repeat(np.random.default_rng(0).normal(size=(4, 200, 1)), 20, axis=2)
+    # The first draws and the range, which suggest a multiple, are kept.
+    draws[0, 0], draws[0, 1] = -50, 50
+    last = draws[:, :, -1]
+    if change == "a chain is shifted":
+        last[3] += 2
+    elif change == "a tail is stretched":
+        last[last > last[0, 2:64].max()] **= 1.5
+        last[0, 1] = 50
+    else:
+        lower, upper = np.argsort(last[1:], axis=None)[:2]
+        last[1:].flat[upper] = last[1:].flat[lower]
+    together, alone = together_and_alone(draws)
+    assert alone["r_hat"][-1] != alone["r_hat"][0] or alone["ess_bulk"][-1] != alone["ess_bulk"][0]
+    for name in FIGURES:
+        np.testing.assert_allclose(together[name], alone[name], rtol=1e-12, err_msg=name)
