@@ -28,7 +28,10 @@ _BOOKKEEPING = {_DIMENSION, _DIMENSIONS, "_NCProperties", "_nc3_strict"}
 _BOOKKEEPING |= {"CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST"}
 _NO_VARIABLE = b"This is a netCDF dimension but not a netCDF variable"
 _RENAMED = "_nc4_non_coord_"
-_MEMORY_TYPES: dict[type, Any] = {np.int64: h5py.h5t.NATIVE_INT64, np.float64: h5py.h5t.NATIVE_DOUBLE}
+_MEMORY_TYPES: dict[type, Any] = {
+    np.int64: h5py.h5t.NATIVE_INT64,
+    np.float64: h5py.h5t.NATIVE_DOUBLE,
+}
 
 
 class Unusual(Exception):
@@ -137,7 +140,9 @@ class Group:
     def __init__(self, group: h5py.Group, label: str, parent: Group | None = None) -> None:
         self._label, self._prefix = label, f"{version_of(group.file)} {group.name}"
         self._arrays = arrays_in(group)
-        self.shapes: dict[str, tuple[int, ...]] = {name: array.shape or () for name, array in self._arrays.items()}
+        self.shapes: dict[str, tuple[int, ...]] = {
+            name: array.shape or () for name, array in self._arrays.items()
+        }
         self._parent = parent
 
     def _dimensions(self) -> dict[int, tuple[str, int]]:

@@ -14,14 +14,15 @@ LAG_STAGES = (8, 20, 48)
 PADDING = LAG_STAGES[-1]
 # BLAS starts threads of its own for dot products longer than this, which fight with ours.
 _LONGEST_DOT = 10_000
-# NumPy keeps the interpreter's lock during this many dot products or fewer.
-_FEWEST_DOTS = 500
+# Half of a usual series fits in the fastest cache, and NumPy frees the interpreter's lock only
+# for over 500 dot products. The pieces never depend on the rows, so neither does the rounding.
+_FEWEST_PIECES = 2
 
 
 def _lagged_products(series: Array, first: int, stop: int) -> Array:
     """Sums of x[t] * x[t + lag] over several chains at once: the zeros between keep them apart."""
     (rows, chains, padded), lags = series.shape, stop - first
-    fewest = max(chains * padded / _LONGEST_DOT, (_FEWEST_DOTS + 1) / (rows * lags))
+    fewest = max(chains * padded / _LONGEST_DOT, _FEWEST_PIECES)
     pieces = next((n for n in range(math.ceil(fewest), chains) if chains % n == 0), chains)
     width = chains // pieces * padded
     step, shape = series.itemsize, (rows * pieces, lags, width - PADDING, 1)

@@ -167,7 +167,7 @@ class Convergence:
         by_half = scores.reshape(split.shape)
         series = self._series[: rows * (3 if self._mcse else 1)]
         means = np.empty(series.shape[:2])
-        moments = self._spread(values, series[rows:], means[rows:]) if self._mcse else None
+        moments = self._spread(values, split, series[rows:], means[rows:]) if self._mcse else None
 
         order = self._ranker.normal_scores(flat, least, scores)
         means[:rows] = _centre(by_half, series[:rows])
@@ -195,16 +195,20 @@ class Convergence:
             chance[doubted] = rhat_p_value(np.stack([bulk, by_half[doubted]]))
         return columns
 
-    def _spread(self, values: Array, series: Array, means: Array) -> tuple[Array, Array]:
+    def _spread(
+        self, values: Array, split: Array, series: Array, means: Array
+    ) -> tuple[Array, Array]:
         """Centres the draws, then their squared deviations. Gives the second and fourth moments."""
-        rows, whole = len(values), values.reshape(len(values), -1)
-        out = None if self._draws % 2 else self._work[:rows]
-        squares = np.subtract(whole, np.einsum("rs->r", whole)[:, None] / whole.shape[1], out=out)
-        means[:rows] = _centre(self._split(squares.reshape(values.shape)), series[:rows])
+        rows, count = len(values), values[0].size
+        middles = values[:, :, self._half : self._draws - self._half].reshape(rows, -1)
+        means[:rows] = _centre(split, series[:rows])
+        mean = (self._half * means[:rows].sum(axis=1) + middles.sum(axis=1))[:, None] / count
+        squares = np.subtract(split.reshape(rows, -1), mean, out=self._work[:rows])
         squares *= squares
-        means[rows:] = _centre(self._split(squares.reshape(values.shape)), series[rows:])
-        fourth = _squared(squares.reshape(values.shape)).sum(axis=1)
-        return np.einsum("rs->r", squares) / whole.shape[1], fourth / whole.shape[1]
+        by_half, others = squares.reshape(split.shape), (middles - mean) ** 2
+        means[rows:] = _centre(by_half, series[rows:])
+        second = self._half * means[rows:].sum(axis=1) + others.sum(axis=1)
+        return second / count, (_squared(by_half).sum(axis=1) + _squared(others)) / count
 
     def _copied(self, values: Array, fingerprints: Array) -> Array:
         copied = np.zeros(len(values), bool)

@@ -85,7 +85,12 @@ def pictures(context: McmcContext) -> Iterator[Section]:
     step = math.ceil(diverged.shape[1] / MAX_POINTS)
     for position in [p for p in ranked if not np.isnan(sizes[p])][:MAX_QUANTITIES]:
         variable, index = quantities.cell(position)
-        draws = context.trace.posterior[variable.name].isel(index).transpose(*SAMPLE_DIMS).values.astype(float)
+        draws = (
+            context.trace.posterior[variable.name]
+            .isel(index)
+            .transpose(*SAMPLE_DIMS)
+            .values.astype(float)
+        )
         caption = (
             f"{quantities.label(position)}: R-hat {number(table['r_hat'][position], digits=4)}, "
             f"ESS {number(sizes[position])}"
