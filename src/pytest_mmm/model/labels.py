@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -20,6 +21,15 @@ _ISO_DATE = rf"\d{{4}}-\d\d-\d\d(?:[ T]\d\d:\d\d[\d:.]*{_ZONE}?)?"
 _IS_DATE = re.compile(_ISO_DATE).fullmatch
 
 
+@lru_cache(maxsize=16)
+def _as_dates(texts: tuple[object, ...]) -> pd.DatetimeIndex | None:
+    """Kept, because every variable over time has the same labels."""
+    if not all(_IS_DATE(str(text)) for text in texts):
+        return None
+    local = [re.sub(f"{_ZONE}$", "", str(text)) for text in texts]
+    return pd.to_datetime(local, format="ISO8601", errors="coerce").as_unit("ns")
+
+
 def comparable(labels: pd.Index[Any]) -> pd.Index[Any]:
     """Dates of any dtype or unit as one kind of index. Other labels as they are.
 
@@ -30,12 +40,11 @@ def comparable(labels: pd.Index[Any]) -> pd.Index[Any]:
         return comparable(labels.str.decode("utf-8"))
     if isinstance(labels, pd.PeriodIndex):
         labels = labels.to_timestamp()
-    elif kind == "string" and all(_IS_DATE(str(label)) for label in labels):
-        local = labels.str.replace(f"{_ZONE}$", "", regex=True)
-        labels = pd.to_datetime(local, format="ISO8601", errors="coerce")
+    elif kind == "string" and (dates := _as_dates(tuple(labels.tolist()))) is not None:
+        return dates.rename(labels.name)
     elif kind in ("date", "datetime"):
         labels = pd.DatetimeIndex([pd.Timestamp(label).tz_localize(None) for label in labels])
-    if isinstance(labels, pd.DatetimeIndex):
+    if isinstance(labels, pd.DatetimeIndex) and labels.dtype != "datetime64[ns]":
         return labels.tz_localize(None).as_unit("ns")
     return labels
 
@@ -47,7 +56,7 @@ def labels_of(array: xr.DataArray | xr.Dataset, dim: Hashable) -> pd.Index[Any]:
 
 
 def names_of(array: xr.DataArray | xr.Dataset, dim: Hashable) -> list[str]:
-    return [label_text(label) for label in labels_of(array, dim)]
+    return [label_text(label) for label in labels_of(array, dim).tolist()]
 
 
 def position_of(label: str, labels: Sequence[str], name: Hashable, dim: str) -> int:
