@@ -79,6 +79,37 @@ def test_declarations_give_every_group_its_evidence():
     assert [row["variable"] for row in reports["design"]["variables"]] == ["tv", "search"]
 
 
+def one_chain(folder, columns, rows):
+    head = f"# stan_version_major = 2\n# num_samples = {len(rows)}\nlp__,{columns}\n"
+    (folder / "fit.csv").write_text(head + "".join(f"0,{row}\n" for row in rows))
+    return folder
+
+
+def test_numbers_are_read_to_the_last_bit(tmp_path):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=300) * 10.0 ** rng.integers(-300, 300, 300)
+    texts = [form % value for value in values for form in ("%.6g", "%.18g")]
+    texts += ["-0", "nan", "-nan", "NaN", "inf", "+inf", "-inf", "1e999", "5e-324", " 1.\t", "1E+5"]
+    read = load_trace(one_chain(tmp_path, "a", texts)).posterior["a"].values[0]
+    assert list(map(repr, read.tolist())) == [repr(float(text)) for text in texts]
+
+
+@pytest.mark.parametrize("row", [",1", "1,", "1 2,3", "NA,1", "1e,1", '"1",1', "true,1", "1,é"])
+def test_what_is_no_number_is_refused(tmp_path, row):
+    with pytest.raises(TraceError, match=r"fit\.csv .* damaged"):
+        load_trace(one_chain(tmp_path, "a,b", ["1,2", row, "3,4"]))
+
+
+def test_batches_and_slices_keep_each_value_in_its_place(tmp_path, monkeypatch):
+    monkeypatch.setattr("pytest_mmm.libraries.stan.draws.BATCH_VALUES", 20)
+    values = np.arange(11 * 6).reshape(11, 2, 3)
+    columns = ",".join(f"m.{i}.{j}" for j in (1, 2, 3) for i in (1, 2))
+    rows = [",".join(map(str, draw.T.ravel())) for draw in values]
+    matrix = load_trace(one_chain(tmp_path, columns, rows)).posterior["m"]
+    for key in (np.s_[:], np.s_[3, 1, 2], np.s_[:, 1], np.s_[:, :, 1:], np.s_[::-2, ::-1, ::-1]):
+        assert matrix[0][key].values.tolist() == values[key].tolist()
+
+
 def last_rows(text):
     return text[: text.rindex("# \n#  Elapsed")]
 

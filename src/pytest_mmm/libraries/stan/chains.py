@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import codecs
+import itertools
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pytest_mmm.errors import TraceError
 from pytest_mmm.io.base import reading
@@ -14,14 +20,26 @@ from pytest_mmm.io.base import reading
 KIND = "Stan CSV"
 RUN_AGAIN = "Run the sampler again, or give a glob that matches the chains of one finished run."
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*(.*?)\s*(?:\(Default\))?\s*$")
-_END_OF_WARMUP = "# Adaptation terminated"
+_END_OF_WARMUP = b"# Adaptation terminated"
 # Files and folders as Python, mktemp, R and CmdStanR name them at random.
 _TEMPORARY = re.compile(r"\b(tmp[a-z0-9_]{8}|tmp\.\w{10}|Rtmp\w{6}|standata-[0-9a-f]+)\b")
 _RSTAN_NAMES = {"chain_id": "id", "warmup": "num_warmup", "max_treedepth": "max_depth"}
 
 
-@dataclass(frozen=True)
-class Chain:
+def _lines(path: Path) -> Generator[bytes, None, None]:
+    """Those that aren't blank. As bytes, long lines are read ten times as fast as text is."""
+    with path.open("rb", buffering=2**20) as file:
+        if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+            file.seek(0)
+        yield from itertools.filterfalse(bytes.isspace, file)
+
+
+def commas(text: bytes) -> NDArray[np.bool_]:
+    """Which bytes are commas."""
+    return np.equal(np.frombuffer(text, np.uint8), ord(","))
+
+
+class Chain(NamedTuple):
     path: Path
     label: str
     settings: dict[str, str]
@@ -50,28 +68,27 @@ class Chain:
     def refuse(self, cause: str) -> TraceError:
         return TraceError(f"{self.label} {cause}.", RUN_AGAIN)
 
-    def rows(self) -> Iterator[str]:
+    def rows(self) -> Iterator[bytes]:
         """The lines of the draws after warm-up, exactly as many as the header promises."""
-        seen, expected, line = -1, self.warmup + self.draws, ""
-        with self.path.open(encoding="utf-8-sig") as file:
-            for line in file:
-                if line.startswith(_END_OF_WARMUP) and seen != self.warmup:
-                    raise self.refuse(f"has {seen:,} warm-up rows, not {self.warmup:,}")
-                if line.startswith("#") or line.isspace():
-                    continue
-                seen += 1
-                if not line.endswith("\n"):
-                    raise self.refuse(f"is cut short in row {seen:,} of {expected:,}")
-                if line.count(",") != len(self.columns) - 1:
-                    raise self.refuse(f"has the wrong number of values in row {seen:,}")
-                if self.warmup < seen <= expected:
-                    yield line
+        seen, warmup, expected = -1, self.warmup, self.warmup + self.draws
+        for line in _lines(self.path):
+            if line.startswith(_END_OF_WARMUP) and seen != warmup:
+                raise self.refuse(f"has {seen:,} warm-up rows, not {warmup:,}")
+            if line.startswith(b"#"):
+                continue
+            seen += 1
+            if not line.endswith(b"\n"):
+                raise self.refuse(f"is cut short in row {seen:,} of {expected:,}")
+            if np.count_nonzero(commas(line)) != len(self.columns) - 1:
+                raise self.refuse(f"has the wrong number of values in row {seen:,}")
+            if warmup < seen <= expected:
+                yield line
         if seen != expected:
             fault = "is cut short: it has" if seen < expected else "has"
             raise self.refuse(f"{fault} {seen:,} rows, and its header promises {expected:,}")
 
 
-def _as_cmdstan(settings: dict[str, str], after_columns: str) -> dict[str, str]:
+def _as_cmdstan(settings: dict[str, str], after_columns: bytes) -> dict[str, str]:
     """RStan's settings under CmdStan's names."""
     found = {_RSTAN_NAMES.get(key, key): value for key, value in settings.items()}
     if "elbo_samples" in settings:
@@ -91,16 +108,16 @@ def _as_cmdstan(settings: dict[str, str], after_columns: str) -> dict[str, str]:
 def read_header(path: Path, label: str) -> Chain:
     settings: dict[str, str] = {}
     columns: list[str] = []
-    with reading(label, KIND), path.open(encoding="utf-8-sig") as file:
-        for line in file:
-            if line.strip() and not line.startswith("#"):
+    with reading(label, KIND), closing(_lines(path)) as lines:
+        for line in map(bytes.decode, lines):
+            if not line.startswith("#"):
                 columns = [name.strip() for name in line.split(",")]
                 break
             if setting := _SETTING.match(line[:500]):
                 settings.setdefault(*setting.groups())
         interface = "rstan" if "chain_id" in settings else "cmdstan"
         if interface == "rstan":
-            settings = _as_cmdstan(settings, next(filter(str.strip, file), ""))
+            settings = _as_cmdstan(settings, next(lines, b""))
     chain = Chain(path, label, settings, columns, interface)
     if (method := settings.get("method", "sample")) != "sample":
         raise TraceError(

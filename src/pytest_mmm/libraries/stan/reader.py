@@ -2,36 +2,23 @@
 
 from __future__ import annotations
 
-import hashlib
-import itertools
 import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
 from pytest_mmm.errors import TraceError
 from pytest_mmm.hooks import hookimpl
-from pytest_mmm.io.base import (
-    Fit,
-    Scratch,
-    Stored,
-    first_bytes,
-    reading,
-    require_open,
-    require_size,
-)
-from pytest_mmm.io.lazy import lazy_array
+from pytest_mmm.io.base import Fit, Stored, first_bytes, reading, require_size
 from pytest_mmm.io.locations import Location
 from pytest_mmm.io.opening import open_fit
 from pytest_mmm.libraries.stan.chains import KIND, RUN_AGAIN, Chain, read_header, require_one_run
 
-BATCH_VALUES = 1_000_000
 STATISTICS = {
     "divergent__": "diverging",
     "energy__": "energy",
@@ -56,45 +43,14 @@ def _variables(chain: Chain) -> dict[str, NDArray[Any]]:
     return variables
 
 
-def _columns(table: h5py.Dataset, places: NDArray[Any], scratch: Scratch) -> Any:
-    """One variable's columns of the scratch table, which must last as long as they do."""
-
-    def read(key: tuple[Any, ...], _: Scratch = scratch) -> Any:
-        require_open(table, "The trace")
-        wanted = np.asarray(places[key[2:]])
-        low, high = (wanted.min(), wanted.max()) if wanted.size else (0, 0)
-        return table[*key[:2], low : high + 1].take(wanted - low, axis=-1)
-
-    return lazy_array((*table.shape[:2], *places.shape), table.dtype, read)
-
-
 def _read_run(chains: Sequence[Chain], label: str) -> Fit:
+    from pytest_mmm.libraries.stan.draws import Draws  # Other fits are spared its imports.
+
     first = chains[0]
     require_one_run(chains, label)
     variables = _variables(first)
     require_size(label, {name: (first.draws, *v.shape) for name, v in variables.items()})
-    order = np.concatenate([columns.ravel() for columns in variables.values()])
-    # The numbers go to a scratch file, so that a wide run costs no more memory than a narrow one.
-    scratch = Scratch()
-    file = h5py.File(scratch.path / "draws", "w")
-    table = file.create_dataset("draws", (len(chains), first.draws, order.size), float)
-    step = max(1, BATCH_VALUES // order.size)
-    seen: dict[bytes, Chain] = {}
-    for index, chain in enumerate(chains):
-        with reading(chain.label, KIND):
-            rows, start, digest = chain.rows(), 0, hashlib.sha256()
-            while lines := list(itertools.islice(rows, step)):
-                values = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
-                table[index, start : start + len(lines)] = values.take(order, axis=1)
-                start += len(lines)
-                digest.update(values.tobytes())
-        # Copies agree perfectly, so R-hat would vouch for a single chain.
-        if (original := seen.setdefault(digest.digest(), chain)) is not chain:
-            raise TraceError(
-                f"{chain.label} repeats the draws of {original.label}.",
-                "Remove the copy, or give each chain its own id or seed.",
-            )
-
+    draws = Draws(chains, np.concatenate([columns.ravel() for columns in variables.values()]))
     samples = {"chain": np.arange(len(chains)), "draw": np.arange(first.draws)}
     posterior, statistics, start = {}, {}, 0
     labels: dict[str, NDArray[Any]] = {}
@@ -102,7 +58,7 @@ def _read_run(chains: Sequence[Chain], label: str) -> Fit:
         places = np.arange(start, start + columns.size).reshape(columns.shape)
         start += columns.size
         dims = {f"{name}_dim_{axis}": np.arange(1, n + 1) for axis, n in enumerate(columns.shape)}
-        variable = xr.Variable((*samples, *dims), _columns(table, places, scratch))
+        variable = xr.Variable((*samples, *dims), draws.columns(places))
         if name.endswith("__"):
             statistics[STATISTICS.get(name, name.rstrip("_"))] = variable
         else:
@@ -117,7 +73,7 @@ def _read_run(chains: Sequence[Chain], label: str) -> Fit:
         "posterior": xr.Dataset(posterior, samples | labels, attrs),
         "sample_stats": xr.Dataset(statistics, samples),
     }
-    return Fit(groups, close=file.close, files=tuple(chain.path for chain in chains))
+    return Fit(groups, close=draws.close, files=tuple(chain.path for chain in chains))
 
 
 def _is_stan(path: Path) -> bool:
