@@ -8,21 +8,28 @@ from typing import Any
 
 import h5py
 import numpy as np
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
 from pytest_mmm.errors import TraceError
 from pytest_mmm.io.base import Scratch, reading, require_open
 from pytest_mmm.io.lazy import lazy_array
-from pytest_mmm.libraries.stan.chains import KIND, Chain
+from pytest_mmm.libraries.stan.chains import KIND, Chain, commas
 from pytest_mmm.workers import Progress, in_parallel
 
-# Few enough that a batch's text and numbers stay in the processor's cache.
-BATCH_VALUES = 100_000
+# Few enough that every thread has some of a chain, and little is in memory.
+BATCH_VALUES = 200_000
 
 
 def _numbers(lines: list[bytes]) -> NDArray[Any]:
-    return np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
+    """Arrow rounds exactly, as NumPy does, and unlike NumPy lets other threads run meanwhile."""
+    text = b",".join([*lines, b""])
+    edges = np.append(0, np.flatnonzero(commas(text)) + 1)
+    cells = pa.LargeStringArray.from_buffers(edges.size - 1, *map(pa.py_buffer, (edges, text)))
+    values = pc.ascii_trim(cells, ", \t\r\n").cast(pa.float64())
+    return np.reshape(values.to_numpy(), (len(lines), -1))
 
 
 def _batches(chain: Chain, order: NDArray[Any]) -> Iterator[NDArray[Any]]:
