@@ -15,6 +15,7 @@ from pytest_mmm.engine import enforcement, judging, ratchet, review, verdict
 from pytest_mmm.engine.baselines import Baselines
 from pytest_mmm.engine.enforcement import Rule
 from pytest_mmm.engine.ledger import Duty, Ledger
+from pytest_mmm.engine.loading import Loader
 from pytest_mmm.engine.policies import Home, Policies
 from pytest_mmm.engine.revision import Revision
 from pytest_mmm.engine.traces import Target, Traces
@@ -67,7 +68,7 @@ class Gate:
         self.is_updating = update_baseline or accept is not None
         start = policies.start if policies.start.is_dir() else policies.start.parent
         self._revision = None if since is None else Revision(since, start)
-        self.traces = Traces(policies, prior, data, shared_folder)
+        self.traces, self.loader = Traces(policies), Loader(prior, data, shared_folder)
         self._baseline, self._pictures = baseline, pictures
         self._baselines = Baselines(self.is_updating, accept and accept.strip())
         self._assigned: dict[Target, set[str]] = {}
@@ -108,6 +109,7 @@ class Gate:
             self.ledger.duties.setdefault(duty, entry)
         self._assigned.setdefault(target, set()).add(rule.group)
         self._peers.clear()
+        self.loader.expect_task(target)
         return Task(target, rule, policy, duty)
 
     def _sharing_a_baseline(self, home: Home) -> list[Target]:
@@ -144,7 +146,7 @@ class Gate:
                 groups[name].read_ahead(trace)
 
     def _outcome(self, task: Task, target: Target) -> Outcome:
-        trace = self.traces.load(target).lent(task.policy)
+        trace = self.loader.load(target).lent(task.policy)
         self._prepare(trace, target, task.rule.group)
         self._judged[target] = None
         return judging.run_group(
@@ -158,17 +160,18 @@ class Gate:
     def judge(self, task: Task) -> list[Outcome]:
         """One outcome, or one for each fold of a cross-validation."""
         try:
-            parts = self.traces.parts(task.target)
+            parts = self.loader.parts(task.target)
         except MmmError as error:
             self._judged[task.target] = None
             outcomes = [judging.unreadable(task.target.info, task.rule.group, error)]
         else:
             outcomes = [self._outcome(task, target) for target in parts]
+        self.loader.finish_task(task.target)
         return [replace(one, duty=task.duty, policy=task.target.home.id) for one in outcomes]
 
     def closed_ledger(self) -> Ledger:
         """The ledger, with the files that this process read and the baselines that it claims."""
-        found = Ledger(stamps=[trace.stamps for trace in self.traces.loaded])
+        found = Ledger(stamps=self.loader.stamps)
         for target in (*self._assigned, *self._judged):
             if target.source is None or (baseline := self._baseline_of(target)) is None:
                 continue
@@ -239,7 +242,7 @@ class Gate:
         return result, [Output(path, BASELINE, baseline_file.dumps(own)) for path, own in written]
 
     def close(self) -> None:
-        self.traces.close()
+        self.loader.close()
 
 
 def _snapshots(outcomes: Sequence[Outcome]) -> list[tuple[Path, Snapshot]]:

@@ -58,7 +58,7 @@ def run_gate(
         name = source.name if isinstance(source, Trace) else "fit"
         targets = gate.traces.of(source, policies.main, Path.cwd(), name)
         if len(targets) == 1:
-            gate.traces.load(targets[0])
+            gate.loader.load(targets[0])
         rules = gate.rules(policies.main)
         tasks = [gate.assign(target, rule, "run_gate") for target in targets for rule in rules]
         return gate.conclude([outcome for task in tasks for outcome in gate.judge(task)])

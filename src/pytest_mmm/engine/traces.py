@@ -1,23 +1,19 @@
-"""The run's traces: what each is called, which policy governs it, and loading each once."""
+"""The run's traces: what each is called, and which policy governs it."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pytest_mmm.engine.policies import Home, Policies
-from pytest_mmm.engine.sharing import compute_once
 from pytest_mmm.errors import PolicyError, TraceError
 from pytest_mmm.files import anchored
 from pytest_mmm.io.locations import Location, distinct_names, locate
-from pytest_mmm.model.memo import Memo
-from pytest_mmm.model.trace import Trace, identify, load_trace
+from pytest_mmm.model.trace import identify
 from pytest_mmm.results import TraceInfo
 
 
@@ -66,26 +62,20 @@ class _Names:
 
     def __init__(self) -> None:
         self._given: dict[Hashable, str] = {}
+        self._taken: set[str] = set()
 
     def claim(self, key: Hashable, *choices: str) -> str:
         if key not in self._given:
-            taken = set(self._given.values())
-            last_resort = f"{choices[-1]}-{len(taken) + 1}"
-            self._given[key] = next((name for name in choices if name not in taken), last_resort)
+            last_resort = f"{choices[-1]}-{len(self._taken) + 1}"
+            self._given[key] = next((n for n in choices if n not in self._taken), last_resort)
+            self._taken.add(self._given[key])
         return self._given[key]
 
 
 class Traces:
-    def __init__(
-        self, policies: Policies, prior: object, data: object, shared_folder: Path | None
-    ) -> None:
-        self._policies, self._prior, self._data = policies, prior, data
-        self._shared_folder = shared_folder
+    def __init__(self, policies: Policies) -> None:
+        self._policies = policies
         self._names, self._own_names = _Names(), dict[Home, _Names]()
-        self._loaded, self._opened = Memo(), ExitStack()
-        self.loaded: list[Trace] = []
-        # An object is known by its id, which is its own only while it lives.
-        self._kept: list[object] = []
 
     def named(self, source: object, home: Home, key: Hashable, *names: str) -> Target:
         """An object in memory or, with None, one that is yet to be made."""
@@ -134,43 +124,3 @@ class Traces:
             )
             for at, facts in found.items()
         ]
-
-    @staticmethod
-    def _key(target: Target) -> Hashable:
-        return target.source if isinstance(target.source, Location) else id(
-            target.source
-        ), target.home
-
-    def load(self, target: Target) -> Trace:
-        source = target.source
-
-        def load() -> Trace:
-            target.require_exists()
-            self._kept.append(source)
-            trace = load_trace(source, target.home.policy, prior=self._prior, data=self._data)
-            self.loaded.append(self._opened.enter_context(trace))
-            if self._shared_folder and isinstance(source, Location):
-                # The stamps keep one process from using another's results for an older file.
-                identity = (source.parts, target.home.id, tuple(sorted(trace.stamps.values())))
-                trace.memo.share = partial(compute_once, self._shared_folder, identity)
-            return trace
-
-        loan = self._loaded.get(self._key(target), load).lent()
-        loan.name = target.name
-        return loan
-
-    def parts(self, target: Target) -> list[Target]:
-        """The trace itself or, where it holds a cross-validation, each of its folds."""
-
-        def split() -> list[Target]:
-            return [
-                Target(
-                    fold, f"{target.name}/{name}", target.home, f"{target.own_name}/{name}", True
-                )
-                for name, fold in self.load(target).folds.items()
-            ]
-
-        return self._loaded.get(("folds", target, self._key(target)), split) or [target]
-
-    def close(self) -> None:
-        self._opened.close()

@@ -86,7 +86,8 @@ def trace_for_fixture(run: Run, item: pytest.Item) -> Trace:
                 "This test can't be repeated for several traces.",
                 "Give it one, or make it a plain function.",
             )
-        return run.gate.traces.load(target).lent(sources.marked_policy(item, target.home.policy))
+        run.gate.loader.keep(target)
+        return run.gate.loader.load(target).lent(sources.marked_policy(item, target.home.policy))
 
 
 def channel_for_fixture(run: Run, item: pytest.Item) -> str:
@@ -128,11 +129,16 @@ class Gating:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, Any]:
-        report = yield
-        if call.excinfo is not None and isinstance(call.excinfo.value, GateFailure):
-            report.longrepr = call.excinfo.getrepr(style="value")
+        if (raised := call.excinfo) is None or not isinstance(raised.value, GateFailure):
+            report = yield
+        else:
+            # pytest would parse every frame's file, for a traceback that is never shown.
+            frames, raised.traceback = raised.traceback, raised.traceback[:0]
+            report = yield
+            raised.traceback = frames
+            report.longrepr = raised.getrepr(style="value")
             if report.longrepr.reprcrash is not None:
-                report.longrepr.reprcrash.message = str(call.excinfo.value).partition("\n")[0]
+                report.longrepr.reprcrash.message = str(raised.value).partition("\n")[0]
         if call.when == "call" and OUTCOMES in item.stash:
             position, outcomes = item.stash.get(POSITION, 0), item.stash[OUTCOMES]
             self._run.outcomes[position, item.nodeid] = outcomes

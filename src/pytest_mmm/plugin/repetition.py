@@ -12,6 +12,7 @@ from pytest_mmm.errors import MmmError
 from pytest_mmm.plugin import markers, sources
 from pytest_mmm.plugin.run import Run
 from pytest_mmm.plugin.sources import CASE, CHANNELS, SOURCE, Case
+from pytest_mmm.plugin.watcher import PER_TRACE
 
 
 def _channels(run: Run, node: pytest.Item, target: Target | None) -> Sequence[str | None]:
@@ -23,7 +24,7 @@ def _channels(run: Run, node: pytest.Item, target: Target | None) -> Sequence[st
     if declared := home.policy.model.channels:
         return list(declared)
     try:
-        return [None] if target is None else run.gate.traces.load(target).channels
+        return [None] if target is None else run.gate.loader.load(target).channels
     except MmmError:
         return [None]
 
@@ -42,6 +43,9 @@ def parametrize(run: Run, metafunc: pytest.Metafunc) -> None:
         _repeat(
             metafunc, SOURCE, fixture.params, indirect=True, ids=fixture.ids, scope=fixture.scope
         )
+    if not PER_TRACE.isdisjoint(metafunc.fixturenames):
+        for wanted in known or ():
+            run.gate.loader.keep(wanted)
     by_hand = any("mmm_channel" in str(mark.args[:1]) for mark in node.iter_markers("parametrize"))
     by_channel = "mmm_channel" in metafunc.fixturenames and not by_hand
     several, cases, ids = len(known or ()) > 1, [], []

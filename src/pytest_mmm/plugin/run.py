@@ -19,7 +19,7 @@ TASKS = pytest.StashKey[list[Task]]()
 POSITION = pytest.StashKey[int]()
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Run:
     config: pytest.Config
     gate: Gate
