@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, is_dataclass
 from typing import Any, Literal
 
@@ -83,6 +83,13 @@ class Outcome:
     @property
     def is_unreadable(self) -> bool:
         return self.findings[0].check == UNREADABLE
+
+
+def by_trace(outcomes: Iterable[Outcome]) -> dict[str, list[Outcome]]:
+    found: dict[str, list[Outcome]] = {}
+    for outcome in outcomes:
+        found.setdefault(outcome.trace.name, []).append(outcome)
+    return found
 
 
 @dataclass(frozen=True)
@@ -246,13 +253,10 @@ class GateResult:
         """Whether the verdict is PASSED. The result is true only then."""
         return self.verdict == "PASSED"
 
-    def _worst_first(self) -> list[TraceResult]:
-        return sorted(self.traces, key=lambda trace: trace.passed)
-
     def __repr__(self) -> str:
         head = f"GateResult {self.verdict}: {count(len(self.traces), 'trace')}"
         lines = [
-            *(trace._headline() for trace in self._worst_first()[:_TRACES_IN_FULL]),
+            *(trace._headline() for trace in blocked_first(self)[:_TRACES_IN_FULL]),
             *self.problems[:2],
         ]
         first = f"<{head}; {_tally(self.findings)}. print(render(result)) shows more"
@@ -261,7 +265,7 @@ class GateResult:
     def _repr_html_(self) -> str:
         parts = [display.tag("p", text) for text in (*self.problems, *self.notices)]
         parts += [display.html_of(one) for one in self.accepts if one.notes or one.moves]
-        for trace in self._worst_first():
+        for trace in blocked_first(self):
             html, is_folded = trace._repr_html_(), len(self.traces) > _TRACES_IN_FULL
             parts.append(display.folded(trace._headline(), html) if is_folded else html)
         return display.page(f"MMM gate {self.verdict}", parts)
@@ -283,3 +287,7 @@ class GateResult:
             self.accepts,
             traces,
         ).to_dict()
+
+
+def blocked_first(result: GateResult) -> list[TraceResult]:
+    return sorted(result.traces, key=lambda trace: (trace.passed, trace.verdict != "BLOCKED"))

@@ -91,8 +91,7 @@ def _stopped_by(
     if isinstance(error, MissingEvidence):
         if (demand.whole and not check.optional) or demand.subjects:
             return Finding("unavailable", error.cause, error.remedy)
-        written = (key for keys in (demand.limits, *demand.channels.values()) for key in keys)
-        return _insisted_on(Finding("skipped", error.cause, error.remedy), written)
+        return _insisted_on(Finding("skipped", error.cause, error.remedy), demand.written)
     if isinstance(error, MmmError):
         return Finding("unavailable", error.cause, error.remedy)
     if isinstance(error, _Malformed):

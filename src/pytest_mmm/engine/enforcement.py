@@ -42,15 +42,18 @@ class Demand:
         """Whether a check that can't run at all blocks."""
         return bool(self.whole or self.limits or self.channels or self.subjects)
 
+    @property
+    def written(self) -> list[str]:
+        """Every limit that the user wrote for it."""
+        return [key for keys in (self.limits, *self.channels.values()) for key in keys]
+
     def covers(self, finding: Finding) -> bool:
-        if finding.subject is None:
-            is_mild = finding.status != "fail" or finding.case in self.mild_cases
-            is_gross = self.gross_faults and not is_mild
-            return bool(self.whole or self.limits or is_gross)
-        return bool(self.whole or self.limits) or finding.subject in (
-            *self.channels,
-            *self.subjects,
-        )
+        if self.whole or self.limits:
+            return True
+        if finding.subject is not None:
+            return finding.subject in self.channels or finding.subject in self.subjects
+        is_mild = finding.status != "fail" or finding.case in self.mild_cases
+        return self.gross_faults and not is_mild
 
 
 def demand(
@@ -107,8 +110,7 @@ def idle_limits(policy: Policy, running: Collection[str]) -> list[str]:
     """The limits that the user wrote for groups that can't run without a baseline."""
     idle = [group for name, group in registry.groups().items() if name not in running]
     demands = [demand(c, g, Rule(g.name, False), policy, None) for g in idle for c in g.checks]
-    keys = (key for d in demands for keys in (d.limits, *d.channels.values()) for key in keys)
-    return list(dict.fromkeys(keys))
+    return list(dict.fromkeys(key for one in demands for key in one.written))
 
 
 def require_known_names(policy: Policy) -> None:

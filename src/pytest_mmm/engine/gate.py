@@ -11,7 +11,7 @@ from msgspec import structs
 from pytest_mmm import registry
 from pytest_mmm.baseline import file as baseline_file
 from pytest_mmm.baseline.snapshot import Snapshot
-from pytest_mmm.engine import enforcement, judging, ratchet, review, verdict
+from pytest_mmm.engine import enforcement, judging, ratchet, verdict
 from pytest_mmm.engine.baselines import Baselines
 from pytest_mmm.engine.enforcement import Rule
 from pytest_mmm.engine.ledger import Duty, Ledger
@@ -20,11 +20,10 @@ from pytest_mmm.engine.policies import Home, Policies
 from pytest_mmm.engine.revision import Revision
 from pytest_mmm.engine.traces import Target, Traces
 from pytest_mmm.errors import MmmError, PolicyError, describe, quietly
-from pytest_mmm.groups.base import BaselineSource
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.outputs import BASELINE, Output, OutputError, write_together
 from pytest_mmm.policy.tables import Policy
-from pytest_mmm.results import Acceptance, GateResult, Outcome
+from pytest_mmm.results import Acceptance, GateResult, Outcome, by_trace
 from pytest_mmm.text import listing
 
 Render = Callable[[GateResult, str], str]
@@ -69,29 +68,19 @@ class Gate:
         start = policies.start if policies.start.is_dir() else policies.start.parent
         self._revision = None if since is None else Revision(since, start)
         self.traces, self.loader = Traces(policies), Loader(prior, data, shared_folder)
-        self._baseline, self._pictures = baseline, pictures
-        self._baselines = Baselines(self.is_updating, accept and accept.strip())
+        self.baselines = Baselines(baseline, self.is_updating, accept and accept.strip())
+        self._pictures = pictures
         self._assigned: dict[Target, set[str]] = {}
         self._judged: dict[Target, None] = {}
-        self._peers: dict[Home, list[Target]] = {}
-
-    def _given_baseline(self, home: Home) -> object:
-        return home.policy.baseline if self._baseline is None else self._baseline
-
-    def baseline_to_update(self, home: Home) -> BaselineSource | None:
-        if not self.is_updating:
-            return None
-        if (given := self._given_baseline(home)) is None:
-            remedy = "Add --mmm-baseline=baseline.json."
-            raise PolicyError("Updating the baseline needs a path to write to.", remedy)
-        return self._baselines.of(given, "fit", several=False)
 
     def rules(
         self, home: Home, marked: Collection[str] = (), *, with_defaults: bool = True
     ) -> list[Rule]:
         """How each group is enforced under a policy, beside markers that name `marked`."""
         enforcement.require_known_names(home.policy)
-        has_baseline = bool(self.baseline_to_update(home)) or self._given_baseline(home) is not None
+        has_baseline = (
+            bool(self.baselines.to_update(home)) or self.baselines.given(home) is not None
+        )
         found = enforcement.rules(home.policy, has_baseline, marked, with_defaults=with_defaults)
         if idle := enforcement.idle_limits(home.policy, [rule.group for rule in found]):
             notice = f"There is no baseline, so the policy's {listing(idle)} had nothing to judge."
@@ -108,36 +97,9 @@ class Gate:
             entry = Duty(target.info, rule.group, target.home.id, runner)
             self.ledger.duties.setdefault(duty, entry)
         self._assigned.setdefault(target, set()).add(rule.group)
-        self._peers.clear()
+        self.baselines.add(target)
         self.loader.expect_task(target)
         return Task(target, rule, policy, duty)
-
-    def _sharing_a_baseline(self, home: Home) -> list[Target]:
-        if home not in self._peers:
-            self._peers[home] = [
-                other
-                for other in self._assigned
-                if self._baseline is not None or other.home.policy.baseline == home.policy.baseline
-            ]
-        return self._peers[home]
-
-    def _name_of_baseline(self, target: Target) -> str:
-        is_private = all(peer.home == target.home for peer in self._sharing_a_baseline(target.home))
-        return target.own_name if is_private else target.name
-
-    def _is_one_of_several(self, target: Target) -> bool:
-        if target.has_siblings or len(self._sharing_a_baseline(target.home)) > 1:
-            return True
-        # The last of a fleet still has the baseline that it had among the others.
-        given, name = self._given_baseline(target.home), self._name_of_baseline(target)
-        own = self._baselines.of(given, name, several=True).path if target.is_globbed else None
-        return own is not None and own.exists()
-
-    def _baseline_of(self, target: Target) -> BaselineSource | None:
-        if (given := self._given_baseline(target.home)) is None:
-            return None
-        name = self._name_of_baseline(target)
-        return self._baselines.of(given, name, self._is_one_of_several(target))
 
     def _prepare(self, trace: Trace, target: Target, group: str) -> None:
         groups = registry.groups()
@@ -152,7 +114,7 @@ class Gate:
         return judging.run_group(
             trace,
             task.rule,
-            self._baseline_of(target),
+            self.baselines.of(target),
             trace_names=(target.name, target.own_name, task.target.name, task.target.own_name),
             pictures=self._pictures,
         )
@@ -171,16 +133,8 @@ class Gate:
 
     def closed_ledger(self) -> Ledger:
         """The ledger, with the files that this process read and the baselines that it claims."""
-        found = Ledger(stamps=self.loader.stamps)
-        for target in (*self._assigned, *self._judged):
-            if target.source is None or (baseline := self._baseline_of(target)) is None:
-                continue
-            several = self._is_one_of_several(target)
-            if template := self._baselines.template(self._given_baseline(target.home), several):
-                found.baselines.append(str(baseline.path or baseline.fit))
-                if (several or target.is_globbed) and template not in found.fleets:
-                    found.fleets.append(template)
-        self.ledger.join(found)
+        paths, fleets = self.baselines.claimed(dict.fromkeys((*self._assigned, *self._judged)))
+        self.ledger.join(Ledger(stamps=self.loader.stamps, baselines=paths, fleets=fleets))
         return self.ledger
 
     def conclude(
@@ -215,6 +169,10 @@ class Gate:
     def _accepts(
         self, outcomes: Sequence[Outcome], written: Mapping[Path, Snapshot]
     ) -> tuple[Acceptance, ...]:
+        if self._revision is None and not written:
+            return ()
+        from pytest_mmm.engine import review  # Few runs need it.
+
         if self._revision is None:
             return tuple(review.of_updates(written))
         governed = {(self.policies.by_id(one.policy), one.trace.source): None for one in outcomes}
@@ -228,11 +186,12 @@ class Gate:
         self, outcomes: Sequence[Outcome], faults: Sequence[str]
     ) -> tuple[GateResult, list[Output]]:
         result = verdict.assemble(outcomes, self.ledger, self.policies, faults)
-        told = [verdict.with_fate(outcome, result.passed) for outcome in outcomes]
+        passed = result.passed
+        told = [verdict.with_fate(outcome, passed) for outcome in outcomes]
         fates = dict.fromkeys(outcome.findings[0].message for outcome in told if outcome.draft)
         if fates:
             result = verdict.assemble(told, self.ledger, self.policies, faults)
-        written = _snapshots(outcomes) if result.passed else []
+        written = _snapshots(outcomes) if passed else []
         cures = ratchet.announcements(outcomes, is_updating=bool(written))
         result = replace(
             result,
@@ -247,12 +206,13 @@ class Gate:
 
 def _snapshots(outcomes: Sequence[Outcome]) -> list[tuple[Path, Snapshot]]:
     """The drafted baselines, each with what every group made known on its trace."""
-    # Several tests may draft a trace's baseline. Two traces may not draft the same file.
-    drafts = {outcome.trace.name: outcome.draft for outcome in outcomes if outcome.draft}
     found = []
-    for name, draft in drafts.items():
+    for own in by_trace(outcomes).values():
+        # Several tests may draft a trace's baseline. Two traces may not draft the same file.
+        if not (draft := next((one.draft for one in reversed(own) if one.draft), None)):
+            continue
         taken = baseline_file.loads(draft.text, draft.path)
-        known = ratchet.to_keep(taken.known, [one for one in outcomes if one.trace.name == name])
+        known = ratchet.to_keep(taken.known, own)
         # Through the file's rounding, so that it equals an earlier baseline of the same fit.
         text = baseline_file.dumps(structs.replace(taken, known=known))
         found.append((Path(draft.path), baseline_file.loads(text, draft.path)))

@@ -16,7 +16,7 @@ from pytest_mmm.errors import MmmError, quietly
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context
 from pytest_mmm.groups.standing import Standing
-from pytest_mmm.results import Known, Outcome
+from pytest_mmm.results import Known, Outcome, by_trace
 from pytest_mmm.spelling import respelt
 from pytest_mmm.text import listing, number
 
@@ -117,14 +117,12 @@ class Ratchet:
             self._unjudged.append(raw)
         if not (self._standing and self._context.baseline and raw.status in ("fail", "warn")):
             return finding
-        with quietly():
-            try:
+        try:
+            with quietly():
                 return self._apply(raw, finding)
-            except (
-                Exception
-            ):  # A plugin's standing can raise anything. Then nothing is let through.
-                self._unjudged.append(replace(raw, status="unavailable"))
-                return finding
+        except Exception:  # A plugin's standing can raise anything. Then nothing is let through.
+            self._unjudged.append(replace(raw, status="unavailable"))
+            return finding
 
     @property
     def cured(self) -> tuple[str, ...]:
@@ -157,13 +155,10 @@ def to_keep(old: Mapping[str, Known], outcomes: Sequence[Outcome]) -> dict[str, 
 
 
 def announcements(outcomes: Iterable[Outcome], *, is_updating: bool) -> list[str]:
-    by_trace: dict[str, list[Outcome]] = {}
-    for outcome in outcomes:
-        by_trace.setdefault(outcome.trace.name, []).append(outcome)
     forget = respelt(" --mmm-update-baseline forgets that, so that a relapse blocks.")
     remedy = "" if is_updating else forget
     return [
         f"Cured in {name}: the baseline knows {listing(keys)}, which this run doesn't find.{remedy}"
-        for name, own in by_trace.items()
+        for name, own in by_trace(outcomes).items()
         if (keys := cured(own))
     ]

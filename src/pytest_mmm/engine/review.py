@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import glob
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -96,8 +95,7 @@ def _retired(revision: Revision, template: str) -> Iterator[Acceptance]:
     if baselines.NAME not in template or is_remote(template):
         return
     folder = Path(template.partition(baselines.NAME)[0] + "_").parent
-    inside = Path(template).relative_to(folder).as_posix()
-    pattern = "*".join(map(glob.escape, inside.split(baselines.NAME)))
+    pattern = baselines.as_glob(Path(template).relative_to(folder).as_posix())
     for path in revision.sizes(folder):
         if not path.exists() and fnmatch.fnmatchcase(
             path.relative_to(folder.resolve()).as_posix(), pattern

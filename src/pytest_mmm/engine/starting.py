@@ -39,7 +39,7 @@ def open_gate(
     given = gate.traces.of(parsed.mmm_trace, policies.main, here, "") if parsed.mmm_trace else []
     for target in given:
         target.require_exists()
-        if baseline := gate.baseline_to_update(target.home):
+        if baseline := gate.baselines.to_update(target.home):
             require_snapshot(baseline)
     for name in paths.keys() & {"prior", "data"}:
         locate_one(paths[name]).require_exists()

@@ -14,7 +14,7 @@ from pytest_mmm.engine.policies import Home, Policies
 from pytest_mmm.files import shorten
 from pytest_mmm.findings import Finding, by_spend
 from pytest_mmm.groups import ENFORCED_BY_DEFAULT
-from pytest_mmm.results import GateResult, Outcome, TraceResult
+from pytest_mmm.results import GateResult, Outcome, TraceResult, by_trace
 from pytest_mmm.text import suggest
 from pytest_mmm.views import View
 
@@ -33,8 +33,7 @@ def shown(name: str, outcomes: Sequence[Outcome]) -> tuple[Any, View]:
 
 
 def _trace_result(outcomes: Sequence[Outcome], home: Home, is_complete: bool) -> TraceResult:
-    known = list(registry.groups())
-    by_group: dict[str, list[Outcome]] = {name: [] for name in known}
+    by_group: dict[str, list[Outcome]] = {name: [] for name in registry.groups()}
     for outcome in outcomes:
         by_group.setdefault(outcome.group, []).append(outcome)
     parts = {name: shown(name, found) for name, found in by_group.items() if found}
@@ -57,23 +56,22 @@ def _trace_result(outcomes: Sequence[Outcome], home: Home, is_complete: bool) ->
 
 
 def _traces(outcomes: Sequence[Outcome], ledger: Ledger, policies: Policies) -> list[TraceResult]:
-    by_trace: dict[str, list[Outcome]] = {}
     # A fit that a fixture gives is expected under one name, and may turn out to have others.
     became: dict[str, set[str]] = {}
     for outcome in outcomes:
-        by_trace.setdefault(outcome.trace.name, []).append(outcome)
         if duty := ledger.duties.get(outcome.duty):
             became.setdefault(duty.trace.name, set()).add(outcome.trace.name)
     undone = {duty.trace.name: duty for duty in ledger.undone(outcomes)}
     short = {name for expected in undone for name in became.get(expected, [expected])}
+    judged = by_trace(outcomes)
     results = [
         _trace_result(found, policies.by_id(found[0].policy), name not in short)
-        for name, found in by_trace.items()
+        for name, found in judged.items()
     ]
     return results + [
         TraceResult(duty.trace, (), {}, policies.by_id(duty.policy).label, is_complete=False)
         for name, duty in undone.items()
-        if name not in became and name not in by_trace
+        if name not in became and name not in judged
     ]
 
 

@@ -130,8 +130,7 @@ def _added(
         unseen.remember_marked_tests()
     given, parsed = _always_gated(run, unseen), run.config.option
     if not (given or marked or parsed.mmm_optional) and options.asks_for_a_gate(parsed):
-        remedy = "Pass --mmm-trace=PATH, or set trace in [tool.mmm]."
-        raise PolicyError("There is no trace to gate.", remedy)
+        raise PolicyError("There is no trace to gate.", selection.NAME_A_TRACE)
     _note_skipped_files(run, unseen)
     elsewhere = _marked_elsewhere(run, marked, unseen) if given else set()
     for target in dict.fromkeys((*given, *covered)):

@@ -66,8 +66,8 @@ class Ending:
             if parsed.mmm_optional:
                 ledger.excuse("There is no trace")
             else:
-                remedy = "Pass --mmm-trace=PATH, or set trace in [tool.mmm]."
-                ledger.gaps.append(f"Nothing was checked, because there is no trace. {remedy}")
+                cause = "Nothing was checked, because there is no trace."
+                ledger.gaps.append(f"{cause} {selection.NAME_A_TRACE}")
 
     def _faults(self, session: pytest.Session, outcomes: Sequence[Outcome]) -> list[str]:
         if outcomes and session.testsfailed and not any(outcome.blocks for outcome in outcomes):

@@ -12,6 +12,7 @@ from pytest_mmm.policy import toml
 
 LEFT_NO_GATE = "The MMM gate didn't run: the command line picks no test of it."
 SWITCHED_OFF = "The MMM gate didn't run: --mmm-off is given."
+NAME_A_TRACE = "Pass --mmm-trace=PATH, or set trace in [tool.mmm]."
 _DRY_RUNS = (
     "collectonly",
     "setuponly",

@@ -38,8 +38,8 @@ class Item:
     title: str
     message: str
     remedy: str
-    waiver: str | None
-    """Or the reason for which it is known."""
+    reason: str | None
+    """For which it is waived or known."""
     traceback: str | None
 
 
@@ -194,7 +194,3 @@ def channels(trace: TraceResult) -> list[str]:
 def share_of_spend(trace: TraceResult, names: Iterable[str]) -> float | None:
     shares = spend_shares(trace)
     return sum(shares.get(name, 0) for name in names) if shares else None
-
-
-def blocked_first(result: GateResult) -> list[TraceResult]:
-    return sorted(result.traces, key=lambda trace: (trace.passed, trace.verdict != "BLOCKED"))

@@ -15,7 +15,7 @@ from markupsafe import Markup
 from pytest_mmm import text
 from pytest_mmm.findings import BLOCKING
 from pytest_mmm.reporters import digest, overview, plots, reliance, tables
-from pytest_mmm.results import GateResult, TraceResult
+from pytest_mmm.results import GateResult, TraceResult, blocked_first
 from pytest_mmm.views import Figure, Section
 
 # These bound the page's size and the time to draw it, however many fits and channels there are.
@@ -55,7 +55,7 @@ def _size(sections: Sequence[Section]) -> int:
 
 
 def _fits(result: GateResult, most: int) -> Iterator[dict[str, object]]:
-    room, traces = MAX_PICTURES, digest.blocked_first(result)
+    room, traces = MAX_PICTURES, blocked_first(result)
     for index, trace in enumerate(traces):
         sections = _sections(trace)
         shown = _within(sections, math.ceil(room / (len(traces) - index)))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pytest_mmm.findings import BLOCKING
 from pytest_mmm.reporters import digest, overview, tables
 from pytest_mmm.reporters.tables import Table
-from pytest_mmm.results import GateResult, TraceResult
+from pytest_mmm.results import GateResult, TraceResult, blocked_first
 from pytest_mmm.text import count
 
 # A GitHub comment holds 65,536 characters, and a job summary far more.
@@ -55,8 +55,8 @@ def _items(trace: TraceResult, title: str, statuses: tuple[str, ...]) -> Iterato
             f"- {ICONS[item.status]} **{escape(item.title)}** ({item.status}): "
             f"{escape(item.message)}"
         )
-        if item.waiver:
-            yield f"  - Reason: {escape(item.waiver)}"
+        if item.reason:
+            yield f"  - Reason: {escape(item.reason)}"
     if len(found) > len(shown):
         yield f"- … and {len(found) - len(shown):,} more, in the CSV and JSON reports"
 
@@ -163,7 +163,7 @@ def _steps(result: GateResult) -> Iterator[str]:
 
 
 def _folds(result: GateResult) -> Iterator[str]:
-    for trace in digest.blocked_first(result):
+    for trace in blocked_first(result):
         if len(result.traces) == 1:
             is_cut = len(digest.channels(trace)) > TOP_ROWS
             longer = [*tables.of_changes(trace, MAX_ROWS), tables.of_channels(trace, MAX_ROWS)]
@@ -196,7 +196,7 @@ def render(result: GateResult) -> str:
     if len(result.traces) == 1:
         lines += _standing(result.traces[0], result, TOP_ROWS)
     elif result.traces:
-        lines += _fleet(digest.blocked_first(result))
+        lines += _fleet(blocked_first(result))
     lines += [*_steps(result), *_folds(result)]
     small_print = " ".join([f"Policy: {result.policy}.", *digest.caveats(result)])
     ending = f"\n\n<sub>{escape(small_print)}</sub>\n"

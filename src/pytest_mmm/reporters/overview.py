@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pytest_mmm.findings import BLOCKING, WORST_FIRST, Finding, Status
 from pytest_mmm.reporters import digest
-from pytest_mmm.results import UNREADABLE, GateResult, TraceResult
+from pytest_mmm.results import UNREADABLE, GateResult, TraceResult, blocked_first
 from pytest_mmm.text import count, listing, percent
 from pytest_mmm.views import View
 
@@ -96,7 +96,7 @@ class Step:
 def steps(result: GateResult) -> list[Step]:
     """Each remedy once, those for what blocks first. Known and waived findings ask for none."""
     asking: dict[str, list[tuple[TraceResult, Finding]]] = {}
-    for trace in digest.blocked_first(result):
+    for trace in blocked_first(result):
         for finding in trace.findings:
             if finding.remedy and finding.status in (*BLOCKING, "warn"):
                 asking.setdefault(finding.remedy, []).append((trace, finding))

@@ -10,7 +10,7 @@ from pytest_mmm.findings import BLOCKING, Finding
 from pytest_mmm.reporters import digest, overview, tables
 from pytest_mmm.reporters.digest import Item
 from pytest_mmm.reporters.tables import Table
-from pytest_mmm.results import GateResult, TraceResult
+from pytest_mmm.results import GateResult, TraceResult, blocked_first
 from pytest_mmm.spelling import respelt
 from pytest_mmm.text import count, listing
 
@@ -51,7 +51,7 @@ def _items(
         yield from _wrapped(f"{item.status.upper()} {item.title}: {item.message}", width, indent)
         yield from (inert(indent + line) for line in (item.traceback or "").splitlines())
         remedy = f"Next: {item.remedy}" if remedies and item.remedy else ""
-        note = f"Reason: {item.waiver}" if item.waiver else remedy
+        note = f"Reason: {item.reason}" if item.reason else remedy
         if note and note not in said:
             said.add(note)
             yield from _wrapped(note, width, indent + "  ", "      ")
@@ -176,7 +176,7 @@ def summary(
     lines = _wrapped(f"{result.verdict}: {overview.why(result)}", width)
     lines += _lines((*result.problems, *result.notices), width, "")
     lines += _accepts(result, width)
-    traces = digest.blocked_first(result)
+    traces = blocked_first(result)
     in_full = len(traces) if verbose else MAX_TRACES
     for index, trace in enumerate(traces):
         most = _most_rows(trace, verbose) if index < in_full else 0
