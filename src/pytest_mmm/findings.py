@@ -42,8 +42,9 @@ def plain(value: Any) -> Any:
     return plain(value.tolist()) if hasattr(value, "tolist") else str(value)
 
 
-@dataclass(frozen=True)
 class Record(Displayed):
+    """The base of the dataclasses that reports are made of."""
+
     def to_dict(self) -> dict[str, Any]:
         """The fields, ready for strict JSON."""
         return dict(plain(self))

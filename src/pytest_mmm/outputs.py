@@ -7,8 +7,8 @@ import re
 import shutil
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_mmm.errors import MmmError
 from pytest_mmm.files import MEGABYTE, shorten
@@ -36,8 +36,7 @@ class OutputError(MmmError):
         self.path = path
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     """`kind` is a report's format, or BASELINE."""
 
     path: Path

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, is_dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pytest_mmm import display
 from pytest_mmm.findings import WORST_FIRST, Finding, Record
@@ -36,8 +36,7 @@ class TraceInfo(Record):
     assumptions: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(NamedTuple):
     """A baseline that is written if the whole run passes."""
 
     path: str

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_mmm import registry
 from pytest_mmm.errors import PolicyError
@@ -15,8 +14,7 @@ from pytest_mmm.policy.tables import Policy
 from pytest_mmm.text import suggest
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """A group that is enforced `whole`, or else only where a limit or a gross fault says so."""
 
     group: str
@@ -24,8 +22,7 @@ class Rule:
     gross_faults: bool = False
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(NamedTuple):
     """How one check is enforced."""
 
     whole: bool

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_mmm.engine import baselines
 from pytest_mmm.files import shorten
@@ -14,8 +15,7 @@ from pytest_mmm.spelling import respelt
 from pytest_mmm.text import listing
 
 
-@dataclass(frozen=True)
-class Duty:
+class Duty(NamedTuple):
     """One enforced group, under one set of limits, on one trace."""
 
     trace: TraceInfo

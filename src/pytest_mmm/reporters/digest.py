@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pytest_mmm import registry
 from pytest_mmm.findings import WORST_FIRST, Finding, Status
@@ -30,8 +29,7 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     """Findings that say the same thing, such as one cause shared by many channels."""
 
     status: Status

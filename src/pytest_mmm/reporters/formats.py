@@ -6,13 +6,14 @@ import csv
 import io
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 from pytest_mmm.errors import PolicyError, quietly
 from pytest_mmm.findings import plain
-from pytest_mmm.reporters import digest, markdown, terminal
+from pytest_mmm.reporters import digest, terminal
 from pytest_mmm.results import UNREADABLE, GateResult, Outcome
 from pytest_mmm.text import number, suggest
 from pytest_mmm.views import View
@@ -93,18 +94,18 @@ def junit_properties(outcome: Outcome, view: View) -> list[tuple[str, Any]]:
     return [(digest.printable(name), value) for name, value in found if value is not None]
 
 
-def to_html(result: GateResult) -> str:
-    # Imported here because the plotting library takes longer to load than a gate takes to run.
+def _loaded_on_use(module: str, result: GateResult) -> str:
+    """The plotting library takes longer to load than a gate takes to run."""
     with quietly():
-        return str(import_module("pytest_mmm.reporters.html").render(result))
+        return str(import_module(f"pytest_mmm.reporters.{module}").render(result))
 
 
-FORMATS = {
+FORMATS: dict[str, Callable[[GateResult], str]] = {
     "text": terminal.render,
     "json": to_json,
     "csv": to_csv,
-    "markdown": markdown.render,
-    "html": to_html,
+    "markdown": partial(_loaded_on_use, "markdown"),
+    "html": partial(_loaded_on_use, "html"),
 }
 
 

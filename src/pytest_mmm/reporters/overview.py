@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_mmm.findings import BLOCKING, WORST_FIRST, Finding, Status
 from pytest_mmm.reporters import digest
@@ -78,8 +78,7 @@ def why(result: GateResult) -> str:
     return _let_through(result.findings) if result.passed else "Not every enforced check ran."
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """One remedy, and the findings that ask for it."""
 
     status: Status

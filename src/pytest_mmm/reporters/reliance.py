@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from pytest_mmm.findings import Finding
 from pytest_mmm.reporters import digest
@@ -22,8 +21,7 @@ _PARTIAL = Doubt("Some of the main checks were left out or not enforced.", "A fu
 _TROUBLED = Doubt("The run has a problem, named above.", "A run without it.")
 
 
-@dataclass(frozen=True)
-class Tier:
+class Tier(NamedTuple):
     """Channels at one level. `doubts` are theirs, besides those of the whole fit."""
 
     level: Level
@@ -32,8 +30,7 @@ class Tier:
     doubts: Sequence[Doubt] = ()
 
 
-@dataclass(frozen=True)
-class Reliance:
+class Reliance(NamedTuple):
     levels: dict[str, Level]
     totals: Sequence[Tier]
     """One for each of LEVELS."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import NamedTuple
 
 from pytest_mmm.findings import WORST_FIRST, Finding, Status, worst
 from pytest_mmm.reporters import digest
@@ -13,16 +14,14 @@ from pytest_mmm.text import listing, number, percent
 from pytest_mmm.views import CHANNELS, IN_SDS, Columns
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     channel: str
     label: str
     cells: Sequence[str]
     verdict: Status | None = None
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """`headings` are those of the cells, which stand between a row's label and its verdict."""
 
     title: str
@@ -31,7 +30,7 @@ class Table:
     omitted: int = 0
     worded: frozenset[str] = frozenset()
     """The headings of the cells that hold words."""
-    terms: Mapping[str, str] = field(default_factory=dict)
+    terms: Mapping[str, str] = MappingProxyType({})
     footnotes: Sequence[str] = ()
 
     @property
@@ -110,8 +109,7 @@ def of_detail(trace: TraceResult, most: int) -> list[Table]:
     return _tables(trace, most, about_change=False)
 
 
-@dataclass(frozen=True)
-class Accepted:
+class Accepted(NamedTuple):
     """One file's part of what a change accepts."""
 
     file: str
