@@ -134,6 +134,11 @@ class Doubt:
     cure: str = ""
     is_grave: bool = False
     """No figure that it concerns can be relied on, even where the finding doesn't block."""
+    cleared_by: str | None = None
+    """A check whose pass shows that a channel is untouched by such a finding on something else.
+
+    It clears no finding that blocks, is grave or has a `case`.
+    """
 
 
 @dataclass(frozen=True)

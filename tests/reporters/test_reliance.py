@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from synthetic import MEDIA, linear_fit, media_fit
 
-from pytest_mmm import Finding, registry, render, run_gate
+from pytest_mmm import Doubt, Finding, View, registry, render, run_gate
 from pytest_mmm.reporters import reliance
 
 ROI = {"tv": (2, 0.1), "search": (4, 0.2), "radio": (0.01, 0.1)}
@@ -68,6 +68,33 @@ def test_accepting_or_waiving_a_weak_channel_does_not_make_it_reliable(tmp_path)
 def test_any_groups_finding_counts(result, check, status, subject, tv, search):
     found = levels(result, finding(check, status, subject))
     assert (found["tv"], found["search"]) == (tv, search)
+
+
+@pytest.mark.parametrize(
+    ("changes", "own", "tv"),
+    [
+        ({}, ["pass"], "reliable"),
+        ({"subject": None}, ["pass"], "reliable"),
+        ({"status": "known"}, ["pass"], "reliable"),
+        ({}, [], "in doubt"),
+        ({}, ["skipped"], "in doubt"),
+        ({}, ["pass", "skipped"], "in doubt"),
+        ({"subject": "tv"}, ["pass"], "in doubt"),
+        ({"case": "special"}, ["pass"], "in doubt"),
+        ({"value": None}, ["pass"], "in doubt"),
+        ({"status": "fail"}, ["pass"], "not reliable"),
+    ],
+)
+def test_only_its_own_pass_clears_a_channel_of_a_doubt_about_another_input(
+    result, changes, own, tv
+):
+    view = View(doubts={"house.inputs": Doubt("Some inputs overlap.", cleared_by="house.apart")})
+    views = result.traces[0].views | {"house": view}
+    on_control = replace(finding("house.inputs", "warn", "price"), **changes)
+    apart = [finding("house.apart", status, "tv") for status in own]
+    found = levels(result, on_control, *apart, views=views)
+    assert found["tv"] == tv
+    assert (found["search"] == "reliable") == (on_control.subject == "tv")
 
 
 def test_what_was_not_judged_is_not_reliable(result):

@@ -50,7 +50,8 @@ def _doubt(trace: TraceResult, finding: Finding) -> Doubt | None:
     # Without a figure, it may be a check that couldn't be made, and then its words would be false.
     if doubt is None or (finding.value is None and finding.threshold is None):
         return Doubt(f"A check on {about} did not pass.", _SEE_DETAIL, is_grave)
-    return Doubt(doubt.meaning, doubt.cure, is_grave)
+    cleared_by = None if is_grave or finding.case else doubt.cleared_by
+    return Doubt(doubt.meaning, doubt.cure, is_grave, cleared_by)
 
 
 def _doubts(trace: TraceResult, findings: Iterable[Finding]) -> Iterator[Doubt]:
@@ -66,6 +67,12 @@ def _gravest(doubts: Iterable[Doubt]) -> tuple[Doubt, ...]:
     """Each once. Beside a grave doubt, the others would only distract."""
     distinct = tuple(dict.fromkeys(doubts))
     return tuple(doubt for doubt in distinct if doubt.is_grave) or distinct
+
+
+def _passes(trace: TraceResult) -> set[tuple[str | None, str | None]]:
+    """Each check and subject whose every finding is a pass."""
+    passed = {(f.check, f.subject) for f in trace.findings if f.status == "pass"}
+    return set(passed - {(f.check, f.subject) for f in trace.findings if f.status != "pass"})
 
 
 def _level(own: Sequence[Doubt], shared: Sequence[Doubt], is_judged: bool) -> Level:
@@ -87,13 +94,17 @@ def of(trace: TraceResult, result: GateResult) -> Reliance:
     of_run = [] if is_whole else [_PARTIAL]
     if result.faults:
         of_run.append(_TROUBLED)
-    shared = _gravest([*of_run, *_doubts(trace, against[None])])
+    general, passes = _gravest([*of_run, *_doubts(trace, against[None])]), _passes(trace)
+    # A doubt of which some channels are cleared is the others' own.
+    partial = [d for d in general if any((d.cleared_by, c) in passes for c in channels)]
+    shared = [doubt for doubt in general if doubt not in partial]
     levels: dict[str, Level] = {}
     alike: dict[tuple[Level, tuple[Doubt, ...]], list[str]] = defaultdict(list)
     for channel in channels:
         words = [view.vouches[channel] for view in trace.views.values() if channel in view.vouches]
         said = filter(None, words or [_UNWEIGHED])
-        own = _gravest([*said, *_doubts(trace, against[channel])])
+        uncleared = (doubt for doubt in partial if (doubt.cleared_by, channel) not in passes)
+        own = _gravest([*said, *_doubts(trace, against[channel]), *uncleared])
         levels[channel] = _level(own, shared, is_judged=is_whole and bool(words))
         alike[levels[channel], own].append(channel)
 
