@@ -19,8 +19,8 @@ from pytest_mmm.io.lazy import lazy_array
 from pytest_mmm.libraries.stan.chains import KIND, Chain, commas
 from pytest_mmm.workers import Progress, in_parallel
 
-# Few enough that every thread has some of a chain, and little is in memory.
-BATCH_VALUES = 200_000
+# With more, the allocator hands each batch's buffers back to the system, which is slow.
+BATCH_VALUES = 50_000
 
 
 def _numbers(lines: list[bytes]) -> NDArray[Any]:
