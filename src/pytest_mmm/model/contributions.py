@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -26,32 +27,23 @@ class Contributions:
     means: pd.DataFrame
 
 
-class _Sums:
-    def __init__(self, trace: Trace) -> None:
-        self._media = trace.layout.media
-        self.totals: dict[str, Array] = {}
-        self._means: dict[str, list[pd.Series[float]]] = {}
-
-    def add(self, pieces: Iterable[Piece | Summed]) -> None:
-        with np.errstate(all="ignore"):
-            for piece in pieces:
-                own = piece.summed() if isinstance(piece, Piece) else piece
-                self.totals[own.channel] = self.totals.get(own.channel, 0) + own.totals
-                self._means.setdefault(own.channel, []).append(pd.Series(own.means, own.periods))
-
-    def arrays(self) -> Arrays:
-        if not self.totals:
-            raise self._media.no_contributions()
-        table = pd.DataFrame(
-            {c: pd.concat(parts).groupby(level=0).sum() for c, parts in self._means.items()}
-        )
-        periods = table.index.to_numpy()
-        return {
-            "channels": np.array(list(self.totals)),
-            "totals": np.stack(list(self.totals.values())),
-            "periods": periods.astype(str) if periods.dtype == object else periods,
-            "means": table.to_numpy(),
-        }
+def _arrays(trace: Trace, parts: Iterable[Piece | Summed]) -> Arrays:
+    totals: dict[str, Array] = {}
+    means: dict[str, list[pd.Series[float]]] = {}
+    with np.errstate(all="ignore"):
+        for own in (part.summed() if isinstance(part, Piece) else part for part in parts):
+            totals[own.channel] = totals.get(own.channel, 0) + own.totals
+            means.setdefault(own.channel, []).append(pd.Series(own.means, own.periods))
+    if not totals:
+        raise trace.layout.media.no_contributions()
+    table = pd.DataFrame({c: pd.concat(own).groupby(level=0).sum() for c, own in means.items()})
+    periods = table.index.to_numpy()
+    return {
+        "channels": np.array(list(totals)),
+        "totals": np.stack(list(totals.values())),
+        "periods": periods.astype(str) if periods.dtype == object else periods,
+        "means": table.to_numpy(),
+    }
 
 
 def _source(trace: Trace) -> Iterable[Piece | Summed] | Exception:
@@ -59,13 +51,10 @@ def _source(trace: Trace) -> Iterable[Piece | Summed] | Exception:
 
 
 def contributions(trace: Trace) -> Contributions:
-    sums = _Sums(trace)
-
     def add_up() -> Arrays:
         if isinstance(source := _source(trace), Exception):
             raise source
-        sums.add(source)
-        return sums.arrays()
+        return _arrays(trace, source.summed() if isinstance(source, StoredContribution) else source)
 
     def labelled() -> Contributions:
         found = trace.memo.arrays(_KEY, add_up)
@@ -86,14 +75,15 @@ def share_the_read(trace: Trace) -> None:
         return
 
     def add_up_along(tiles: Iterator[Tile]) -> Iterator[Tile]:
-        sums = _Sums(trace)
+        sums = stored.no_sums()
         for tile in tiles:
             yield tile
             if _KEY not in trace.memo:
                 try:
-                    sums.add(stored.cut(tile))
+                    stored.add(tile.index, tile.values, sums)
                 except Exception as error:
                     trace.memo.keep(_KEY, error)
-        trace.memo.attempt(_KEY, lambda: trace.memo.share(_KEY, sums.arrays))
+        added_up = partial(_arrays, trace, stored.labelled(sums))
+        trace.memo.attempt(_KEY, partial(trace.memo.share, _KEY, added_up))
 
     trace.co_readers[stored.variable.name] = add_up_along

@@ -16,6 +16,8 @@ from pytest_mmm.model.values import Summed
 from pytest_mmm.numerics import Array
 from pytest_mmm.workers import Progress, in_parallel
 
+_ONE_CELL = Block(0, slice(0, 1), slice(0, 1))
+
 Done = TypeVar("Done")
 Sums = dict[str, list[Summed] | EvidenceError]
 """By channel, its contribution with each of some terms, or why the model can't give that."""
@@ -28,10 +30,11 @@ def each_block(
         with np.errstate(all="ignore"):
             return block, work(block)
 
-    # The first is done alone, so that the threads don't each build the model's parts.
-    first, *others = grid.blocks(step=step)
-    with Progress(label, 1 + len(others)) as progress:
-        for done in itertools.chain([labelled(first)], in_parallel(labelled, others, ahead=2)):
+    # One cell is done first, so that the threads don't each build the model's parts.
+    labelled(_ONE_CELL)
+    blocks = list(grid.blocks(step=step))
+    with Progress(label, len(blocks)) as progress:
+        for done in in_parallel(labelled, blocks, ahead=2):
             progress.advance()
             yield done
 
@@ -74,12 +77,12 @@ def _add_up(
 
 def sums(model: ResponseModel, channels: Sequence[str], terms: Terms, step: int = 1) -> Sums:
     """Over every `step`th draw. A channel's fault doesn't stop the others."""
-    counts, faults, cell = {}, {}, Block(0, slice(0, 1), slice(0, 1))
+    counts, faults = {}, {}
     for channel in channels:
         try:
             model.require_channel(channel)
             with np.errstate(all="ignore"):
-                counts[channel] = len(list(terms(channel, cell)))
+                counts[channel] = len(list(terms(channel, _ONE_CELL)))
         except EvidenceError as fault:
             faults[channel] = fault
     return {**faults, **(_add_up(model, counts, terms, step) if counts else {})}

@@ -19,7 +19,7 @@ from pytest_mmm.libraries.pymc_marketing.names import CONTRIBUTION, first_of
 from pytest_mmm.libraries.pymc_marketing.response import TOTAL_MEDIA, Response
 from pytest_mmm.model import effects, rebuilt
 from pytest_mmm.model.media import Media
-from pytest_mmm.model.stored import StoredContribution
+from pytest_mmm.model.stored import Index, StoredContribution
 from pytest_mmm.model.values import Comparable, Effect, Inputs, Piece, Summed
 from pytest_mmm.numerics import Array
 from pytest_mmm.text import listing
@@ -87,9 +87,9 @@ class ScaledMedia(Media):
         if variable is None or (is_log and "mu" not in self.posterior):
             return super().find_contributions()
 
-        def lost_without(tile: xr.DataArray) -> xr.DataArray:
+        def lost_without(tile: xr.DataArray, index: Index) -> xr.DataArray:
             """What the target would lose without each channel, as the library works it out."""
-            mu = self.posterior["mu"]
+            mu = self.posterior["mu"].isel({d: index[d] for d in SAMPLE_DIMS if d in index})
             mu = mu.sel({dim: tile[dim].values for dim in cell_dims(mu)})
             return xr.DataArray(-np.expm1(-tile) * np.exp(mu))
 
