@@ -8,8 +8,8 @@ from pytest_mmm.model.values import Effect, Inputs
 
 
 def posterior_effects(trace: Trace, per_geo: bool = False) -> dict[str, Effect]:
-    layout = trace.layout
-    return trace.memo.get(("effects", per_geo), lambda: layout.effects(layout.posterior, per_geo))
+    """The layout keeps these itself."""
+    return trace.layout.effects(trace.posterior, per_geo)
 
 
 def prior_effects(trace: Trace, per_geo: bool = False) -> dict[str, Effect]:
