@@ -6,6 +6,7 @@ import math
 import threading
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,13 +100,21 @@ class Cubes:
             values = np.broadcast_to(values, (*values.shape[:3], *places, values.shape[-1]))
         return values.reshape(*values.shape[:3], math.prod(values.shape[3:-1]), values.shape[-1])
 
+    @cached_property
+    def _cells(self) -> tuple[int, list[int]]:
+        """How many each label has on the shelf, and which of those is each geo's."""
+        shape = [self._array.sizes[dim] for dim in self._places]
+        offsets = (
+            np.ravel_multi_index(tuple(self._places.values()), shape).tolist() if shape else [0]
+        )
+        return math.prod(shape), offsets
+
     def _from_the_shelf(self, shelf: Shelf, position: int, block: Block) -> Array:
-        cells = np.array([position])
-        for dim, at in self._places.items():
-            cells = cells * self._array.sizes[dim] + at[block.geos]
-        first = int(cells.min())
-        values = shelf.cells(first, int(cells.max()) + 1)[cells - first, block.chain, block.draws]
-        return values.T[..., None]
+        cells_of_label, offsets = self._cells
+        wanted = offsets[block.geos] if self._places else offsets
+        first, start = min(wanted), position * cells_of_label
+        values = shelf.cells(start + first, start + max(wanted) + 1)[:, block.chain, block.draws]
+        return (values if len(wanted) == 1 else values[np.subtract(wanted, first)]).T[..., None]
 
     def _from_the_save(self, position: int, block: Block) -> Array:
         cut: dict[Hashable, Any] = {self._dim: position, "chain": block.chain, "draw": block.draws}

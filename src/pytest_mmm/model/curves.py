@@ -21,6 +21,8 @@ Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
 
 # Enough to place a median and an interval. A model of many geos gets the fewer.
 _FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_BY_GEOS = 250, 1000, 50_000
+# Each has a value for every lag or level, and together those fit in the processor's cache.
+_CURVES_AT_ONCE = 5000
 # This many levels of media stand for all of a geo's periods.
 _LEVELS = 12
 # A decay is followed to this many times its lags, and extrapolated from there.
@@ -130,8 +132,13 @@ class Curves:
 
     def _draws(self, figure: Callable[..., Array], of: Parameters) -> Draws | None:
         def finite(parameters: Sequence[Array]) -> Array | None:
+            step = max(1, _CURVES_AT_ONCE // len(self.totals))
+            parts = (
+                [own[start : start + step] if len(own) > 1 else own for own in parameters]
+                for start in range(0, max(map(len, parameters), default=1), step)
+            )
             with np.errstate(all="ignore"):
-                values = self._over_geos(np.atleast_2d(figure(*parameters)))
+                values = np.concatenate([self._over_geos(np.atleast_2d(figure(*p))) for p in parts])
             return values[np.isfinite(values)] if np.isfinite(values).any() else None
 
         if (posterior := finite(of.posterior)) is None:

@@ -7,22 +7,36 @@ import math
 import tempfile
 import threading
 import weakref
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import TraceError, describe
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_dims, tiles
+from pytest_mmm.io.tiles import SAMPLE_DIMS, Tile, cell_dims, is_chunked, tiles
 from pytest_mmm.numerics import Array
 from pytest_mmm.workers import Progress
 
 # More than this go to a scratch file. A model has several such variables in use at once.
 HELD_VALUES = 2_000_000
+_READ_VALUES = 1_000_000
 
 
 def is_large(variable: xr.DataArray) -> bool:
     return variable.size > HELD_VALUES
+
+
+def _small_tiles(variable: xr.DataArray) -> Iterator[tuple[Any, Tile]]:
+    """Each of a part of the first dimension. The allocator keeps the room that large ones took."""
+    dims = cell_dims(variable)
+    if not dims or is_chunked(variable) or not is_large(variable):
+        yield from ((..., tile) for tile in tiles(variable))
+        return
+    size = variable.sizes[dims[0]]
+    step = max(1, size * _READ_VALUES // variable.size)
+    for part in (slice(start, start + step) for start in range(0, size, step)):
+        yield from ((part, tile) for tile in tiles(variable.isel({dims[0]: part})))
 
 
 class Shelf:
@@ -50,12 +64,11 @@ class Shelf:
         numbers = np.arange(math.prod(shape)).reshape(shape)
         numbers = numbers.transpose([dims.index(dim) for dim in cell_dims(variable)])
         with Progress(str(variable.name), numbers.size) as progress:
-            for tile in tiles(variable):
-                for at, number in np.ndenumerate(numbers[tuple(tile.index.values())]):
+            for part, tile in _small_tiles(variable):
+                for at, number in np.ndenumerate(numbers[part][tuple(tile.index.values())]):
                     self._file.seek(int(number) * self._cell_bytes)
                     self._file.write(np.ascontiguousarray(tile.values[:, :, *at], float).data)
                     progress.advance()
-                del tile  # Or it would be held while the next is read.
         self._file.flush()
 
     def cells(self, start: int, stop: int) -> Array:
