@@ -87,7 +87,7 @@ def by_place(cells: xr.DataArray) -> dict[str, Any]:
 
 
 def _each_effect(
-    variable: xr.DataArray, channel: Hashable, name: str, per_geo: bool
+    variable: xr.DataArray, channel: Hashable, name: str, per_geo: bool, one_of: int = 1
 ) -> list[Effect]:
     """One for each position along `channel`, averaged over dates."""
     others = [dim for dim in cell_dims(variable) if dim != channel]
@@ -104,7 +104,7 @@ def _each_effect(
     geos = {geo: position for position, geo in enumerate(names) if places}
     over = [dim for dim in others if dim not in places]
     dims = [dim for dim in (channel, *places) if dim in variable.dims]
-    shelf = Shelf(average(variable, over) if over else variable, dims)
+    shelf = Shelf(average(variable, over) if over else variable, dims, one_of if places else 1)
 
     def effect(start: int) -> Effect:
         def read(geo: str) -> NDArray[Any]:
@@ -135,5 +135,5 @@ def from_pattern(
     for channel in channels:
         name = pattern.replace(PLACEHOLDER, channel)
         if name in group.data_vars and is_sampled(group.variables[name]):
-            [found[channel]] = _each_effect(group[name], None, name, per_geo)
+            [found[channel]] = _each_effect(group[name], None, name, per_geo, len(channels))
     return found

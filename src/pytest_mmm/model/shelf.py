@@ -14,7 +14,8 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import TraceError, describe
-from pytest_mmm.io.tiles import SAMPLE_DIMS, Tile, cell_dims, is_chunked, tiles
+from pytest_mmm.io.lazy import lazy_array
+from pytest_mmm.io.tiles import SAMPLE_DIMS, Tile, cell_dims, cell_shape, is_chunked, tiles
 from pytest_mmm.numerics import Array
 from pytest_mmm.workers import Progress
 
@@ -23,8 +24,8 @@ HELD_VALUES = 2_000_000
 _READ_VALUES = 1_000_000
 
 
-def is_large(variable: xr.DataArray) -> bool:
-    return variable.size > HELD_VALUES
+def is_large(variable: xr.DataArray, one_of: int = 1) -> bool:
+    return variable.size * one_of > HELD_VALUES
 
 
 def _small_tiles(variable: xr.DataArray) -> Iterator[tuple[Any, Tile]]:
@@ -42,15 +43,17 @@ def _small_tiles(variable: xr.DataArray) -> Iterator[tuple[Any, Tile]]:
 class Shelf:
     """A save keeps each draw's cells together, so reading one cell from it reads it all.
 
-    Here the cells are numbered along `dims`, the last the fastest.
+    Here the cells are numbered along `dims`, the last the fastest. The variable is `one_of` so
+    many alike, which share the room in memory.
     """
 
-    def __init__(self, variable: xr.DataArray, dims: Sequence[Hashable]) -> None:
+    def __init__(self, variable: xr.DataArray, dims: Sequence[Hashable], one_of: int = 1) -> None:
         self._samples = [variable.sizes[dim] for dim in SAMPLE_DIMS]
         self._cell_bytes = math.prod(self._samples) * np.dtype(float).itemsize
         self._lock = threading.Lock()
+        is_on_disk = is_large(variable, one_of)
         try:
-            self._file = tempfile.TemporaryFile() if is_large(variable) else io.BytesIO()  # noqa: SIM115
+            self._file = tempfile.TemporaryFile() if is_on_disk else io.BytesIO()  # noqa: SIM115
             weakref.finalize(self, self._file.close)
             self._fill(variable, dims)
         except OSError as fault:
@@ -78,3 +81,22 @@ class Shelf:
             self._file.seek(start * self._cell_bytes)
             self._file.readinto(values.data)
         return values
+
+
+def put_away(variable: xr.DataArray) -> xr.DataArray:
+    """The same draws, which no longer take memory if they are many."""
+    if not is_large(variable):
+        return variable
+    dims, shape = cell_dims(variable), cell_shape(variable)
+    shelf, numbers = Shelf(variable, dims), np.arange(math.prod(shape)).reshape(shape)
+    samples = tuple(variable.sizes[dim] for dim in SAMPLE_DIMS)
+
+    def read(key: tuple[Any, ...]) -> Array:
+        wanted = np.asarray(numbers[key[2:]])
+        values = np.empty((*np.broadcast_to(0, samples)[key[:2]].shape, *wanted.shape))
+        for at, number in np.ndenumerate(wanted):
+            values[..., *at] = shelf.cells(number, number + 1)[0][key[:2]]
+        return values
+
+    lazy = xr.Variable((*SAMPLE_DIMS, *dims), lazy_array(samples + shape, np.dtype(float), read))
+    return xr.DataArray(lazy, variable.coords, name=variable.name)

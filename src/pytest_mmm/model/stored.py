@@ -69,7 +69,7 @@ class StoredContribution:
         """Along each of `_dims`, or of 1 where it doesn't vary."""
         scale = self._given_scale
         matched = scale.sel({dim: self.variable[dim].values for dim in scale.dims})
-        return matched.variable.set_dims(self._dims).values
+        return np.asarray(matched.variable.set_dims(self._dims).values)
 
     def _scaled(self, index: Index, values: Array) -> tuple[Array, Array]:
         """Two factors of the contribution. The second is the same in every draw and period."""

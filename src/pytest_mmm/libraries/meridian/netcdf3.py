@@ -64,7 +64,7 @@ class _Declared:
     dtype: np.dtype[Any]
     start: int
 
-    def variable(self, source: Part) -> xr.Variable:
+    def variable(self, source: Part) -> Any:
         length = math.prod(self.shape) * self.dtype.itemsize
         stored = source.part(self.start if length else 0, length)
         return xr.Variable(self.dims, _array(stored, self.dtype, self.shape), self.attrs)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -56,10 +56,6 @@ class ScaledMedia(Media):
     layout: PyMCMarketing
 
     def inputs(self) -> Inputs:
-        return self._inputs
-
-    @cached_property
-    def _inputs(self) -> Inputs:
         return self.layout.data.inputs([among.media for among in self.layout.channel_sets])
 
     def ran_by_geo(self, channel: str) -> dict[str, bool]:

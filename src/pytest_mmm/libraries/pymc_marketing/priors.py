@@ -10,6 +10,7 @@ import xarray as xr
 
 from pytest_mmm.io.tiles import cell_dims
 from pytest_mmm.libraries.pymc_marketing.settings import kind_of
+from pytest_mmm.model.shelf import put_away
 
 SEED = 20270102
 DRAWS = 4000
@@ -171,5 +172,6 @@ def rebuild(specs: Mapping[str, Any], labels: xr.Dataset, size: int = DRAWS) -> 
             ) from None
         except (ArithmeticError, LookupError, TypeError, ValueError):
             raise NotRebuildable(f"the save doesn't state the prior of {name} in full") from None
-        prior[name] = draws.assign_coords({d: labels[d] for d in draws.dims[2:]})
+        draws = put_away(draws.rename(name).assign_coords({d: labels[d] for d in draws.dims[2:]}))
+        prior[name] = draws
     return prior
