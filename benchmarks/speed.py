@@ -1,16 +1,10 @@
-"""Times each feature beside its fastest peer, and prints the tables of docs/performance.md.
+"""Times each feature beside its fastest peer, for docs/performance.md.
 
-Usage: python speed.py [engine] [process] [features] [formats] [scaling] [rebuilt] [memory]
+Usage: python speed.py [engine] [process] [features] [formats]
 Needs pytest-mmm[test]. PyMC-Marketing is timed too where it is installed.
 """
 
 import gzip
-import shutil
-import subprocess
-import sys
-import tempfile
-import time
-import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,13 +14,21 @@ import pandas as pd
 import scoringrules
 import xarray as xr
 from statsmodels.stats.outliers_influence import variance_inflation_factor
-from traces import SAMPLES, marketing, parameters_only, posterior, save, save_stan, series
+from timing import command, gate, python, row, run, table, timed, versus
+from traces import (
+    SAMPLES,
+    marketing,
+    posterior,
+    save,
+    save_stan,
+    series,
+    with_controls,
+)
 
-from pytest_mmm import Diagnostics, load_trace, predictive_summary_from_arrays, render, run_gate
+from pytest_mmm import Diagnostics, load_trace, predictive_summary_from_arrays
 
 FITS = Path(__file__).parent.parent / "tests" / "fits"
 RNG = np.random.default_rng(0)
-PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
 VERDICT = "az.rhat(data), az.ess(data), az.ess(data, method='tail', prob=(0.05, 0.95))"
 LOADERS = {
     ".nc": "data = xr.open_dataset(path, group='posterior', engine='h5netcdf').load()",
@@ -35,46 +37,6 @@ LOADERS = {
     "rows = [pd.read_csv(f, comment='#').values[:, 2:] for f in glob.glob(path + '/*')]\n"
     "data = xr.Dataset({'x': (('chain', 'draw', 'k'), rows)})",
 }
-# A child starts with its parent's peak memory, so a small process stands between.
-PEAK = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], capture_output=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"""
-
-
-def timed(job, *arguments, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job(*arguments)
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def table(*header):
-    print(f"\n| {' | '.join(header)} |\n|:--|{'--:|' * (len(header) - 1)}")
-
-
-def row(name, *seconds, ratio=None):
-    cells = [f"{value:.3g} s" for value in seconds] + ([] if ratio is None else [f"{ratio:.1f}×"])
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
-
-
-def versus(name, ours, peer):
-    row(name, ours, peer, ratio=peer / ours)
-
-
-def python(folder, *arguments):
-    done = subprocess.run(
-        [sys.executable, *map(str, arguments)], cwd=folder, capture_output=True, text=True
-    )
-    if done.returncode not in (0, 1) or "Traceback" in done.stderr:
-        sys.exit(done.stdout + done.stderr)
-    return done.stdout
-
-
-def gate(folder, path, *options):
-    if "MMM gate" not in (output := python(folder, *PYTEST, f"--mmm-trace={path}", *options)):
-        sys.exit(output)
 
 
 def separate_variables():
@@ -114,11 +76,14 @@ def process(folder):
         "national, 636 quantities": save(marketing(104, 1, 6), folder / "national.nc"),
         "geo, 8,162 quantities": save(geo, folder / "geo.nc"),
         "geo, gzip chunks": save(geo, folder / "gzip.nc", zlib=True),
+        "24 controls by date, 4,716 quantities": save(
+            with_controls(marketing(156, 1, 6), 24), folder / "controls.nc"
+        ),
         "geo, Zarr": save(geo, folder / "geo.zarr"),
         "2,000 separate variables": save({"posterior": separate_variables()}, folder / "many.nc"),
         "Stan CSVs, 5,000 columns": save_stan(series(RNG, (4, 1000, 5000)), folder / "stan"),
     }
-    table("Whole process", "`pytest`", "`run_gate`", "ArviZ", "ratio")
+    table("Whole process", "`pytest`", "`mmm-gate`", "`run_gate`", "ArviZ", "ratio")
     for name, path in paths.items():
         script = (
             "import arviz as az, xarray as xr\npath = "
@@ -126,7 +91,7 @@ def process(folder):
         )
         ours, peer = timed(gate, folder, path), timed(python, folder, "-c", script, repeats=1)
         api = timed(python, folder, "-c", f"import pytest_mmm; pytest_mmm.run_gate({str(path)!r})")
-        row(name, ours, api, peer, ratio=peer / ours)
+        row(name, ours, timed(command, folder, path), api, peer, ratio=peer / ours)
 
 
 def crps_peers(draws, observed):
@@ -210,85 +175,5 @@ def formats(folder):
         row(name, ours, netcdf, ratio=ours / netcdf)
 
 
-def scaling(folder):
-    table("Options and size, without a peer", "`pytest`", "Python API")
-    for name, shape in (
-        ("national", (104, 1, 6)),
-        ("geo", (104, 8, 7)),
-        ("geo × 10", (104, 80, 7)),
-    ):
-        path, baseline = save(marketing(*shape), folder / "fit.nc"), folder / "baseline.json"
-        gate(folder, path, f"--mmm-baseline={baseline}", "--mmm-update-baseline")
-        row(name, timed(gate, folder, path, repeats=2), timed(run_gate, path, repeats=2))
-        compare = timed(lambda p, b: run_gate(p, baseline=b), path, baseline, repeats=2)
-        row(
-            f"{name}, with a baseline",
-            timed(gate, folder, path, f"--mmm-baseline={baseline}", repeats=2),
-            compare,
-        )
-        draw = timed(lambda p: render(run_gate(p, pictures=True), "html"), path, repeats=2)
-        row(
-            f"{name}, with HTML",
-            timed(gate, folder, path, "--mmm-html=report.html", repeats=2),
-            draw,
-        )
-
-    for seed in range(20):
-        save(marketing(104, 4, 7, seed), folder / f"fleet_{seed}.nc")
-    table("Run", "time")
-    for workers in ("0", "2"):
-        row(
-            f"20 traces of 3,000 quantities, `-n {workers}`",
-            timed(gate, folder, "fleet_*.nc", "-n", workers, repeats=2),
-        )
-    (folder / "test_other.py").write_text("def test_other(): pass")
-    for name, options in (("installed", []), ("switched off", ["-p", "no:mmm"])):
-        row(
-            f"an unrelated test, plugin {name}",
-            timed(python, folder, *PYTEST, *options, repeats=15),
-        )
-
-
-def rebuilt(folder):
-    table("Parameters only: periods × geos × channels", "`pytest`", "Python API", "peak memory")
-    for shape in ((104, 1, 6), (1095, 1, 12), (156, 21, 20), (156, 210, 20)):
-        path, start = save(parameters_only(*shape), folder / "fit.nc"), time.perf_counter()
-        peak = float(python(folder, "-c", PEAK, sys.executable, *PYTEST, f"--mmm-trace={path}"))
-        through_pytest, start = time.perf_counter() - start, time.perf_counter()
-        reports = run_gate(path).traces[0].reports
-        times = f"{through_pytest:.3g} s | {time.perf_counter() - start:.3g} s"
-        if not (reports["predictive"].r2 and reports["plausibility"].channels[0].roi > 0):
-            sys.exit("The model was not rebuilt.")
-        print(f"| {' × '.join(f'{n:,}' for n in shape)} | {times} | {peak:.0f} MB |", flush=True)
-
-
-def memory(folder):
-    groups, options = (
-        marketing(156, 40, 10),
-        ["--mmm-html=report.html", "--mmm-baseline=baseline.json", "--mmm-update-baseline"],
-    )
-    forms = {
-        "NetCDF": lambda: save(groups, folder / "data" / "fit.nc"),
-        "gzip chunks": lambda: save(groups, folder / "data" / "fit.nc", zlib=True, complevel=1),
-        "Zarr": lambda: save(groups, folder / "data" / "fit.zarr"),
-        "Stan CSVs (0.9 GB)": lambda: save_stan(
-            series(RNG, (4, 1000, 20_000)), folder / "data" / "stan"
-        ),
-    }
-    table("A 2.2 GB trace: all groups, a baseline and HTML", "peak memory", "time")
-    for name, write in forms.items():
-        (folder / "data").mkdir()
-        path, start = write(), time.perf_counter()
-        peak = float(
-            python(folder, "-c", PEAK, sys.executable, *PYTEST, f"--mmm-trace={path}", *options)
-        )
-        print(f"| {name} | {peak:.0f} MB | {time.perf_counter() - start:.3g} s |", flush=True)
-        shutil.rmtree(folder / "data")
-
-
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for part in (engine, process, features, formats, scaling, rebuilt, memory):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            with tempfile.TemporaryDirectory() as scratch:
-                part(Path(scratch))
+    run(engine, process, features, formats)

@@ -25,7 +25,7 @@ def posterior(values):
 
 
 def marketing(weeks, geos, channels, seed=0, draws=1000):
-    """A PyMC-Marketing save with everything that the six groups read."""
+    """A PyMC-Marketing save with everything that the groups read."""
     rng, names = np.random.default_rng(seed), [f"channel_{i}" for i in range(channels)]
     panel = {
         "date": pd.date_range("2024-01-01", periods=weeks, freq="W-MON"),
@@ -70,6 +70,26 @@ def marketing(weeks, geos, channels, seed=0, draws=1000):
             {"y": ((*SAMPLES, *panel), mean + rng.normal(size=(4, draws, weeks, geos)))},
             index | panel,
         ),
+    }
+
+
+def with_controls(groups, count):
+    """Adds what PyMC-Marketing saves for linear controls, half of which are holidays."""
+    rng, drawn = np.random.default_rng(1), groups["posterior"]
+    labels = {"control": [f"control_{i}" for i in range(count)]}
+    values = rng.normal(size=(drawn.sizes["date"], count))
+    values[:, ::2] = rng.random(values[:, ::2].shape) < 0.03
+    data = xr.DataArray(values, {"date": drawn["date"]} | labels)
+    gamma = xr.DataArray(
+        0.01 * series(rng, (4, drawn.sizes["draw"], count), 0), labels, (*SAMPLES, "control")
+    )
+    added = {
+        "gamma_control": gamma,
+        "control_contribution": (gamma * data).transpose(*SAMPLES, "date", ...),
+    }
+    return groups | {
+        "posterior": drawn.assign(added),
+        "constant_data": groups["constant_data"].assign(control_data=data),
     }
 
 

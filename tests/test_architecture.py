@@ -33,3 +33,12 @@ def test_only_the_libraries_know_their_names():
 def test_the_engine_reporters_and_plugin_name_no_group():
     names = "|".join(BUILT_IN)
     assert naming(rf"[\"'.]({names})[\"'. ]", "engine", "reporters", "plugin") == []
+
+
+def test_the_head_start_imports_no_labelled_library():
+    script = (
+        "import sys, pytest_mmm.head_start.results, pytest_mmm.io.hdf5\n"
+        "import pytest_mmm.numerics.convergence\n"
+        "sys.exit(bool({'pandas', 'xarray', 'scipy', 'pytest'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -19,5 +19,6 @@ def __getattr__(name: str) -> Any:
 
     if name == "__all__" or not (name.startswith("_") or find_spec(f"{__name__}.{name}")):
         source = "hooks" if name == "hookimpl" else "api"
-        return getattr(import_module(f"{__name__}.{source}"), name)
+        with import_module(f"{__name__}.collector").paused():
+            return getattr(import_module(f"{__name__}.{source}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

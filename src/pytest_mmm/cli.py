@@ -115,7 +115,7 @@ def _run(parsed: argparse.Namespace, reports: dict[str, Path], cleanup: ExitStac
     here, plugins = Path.cwd(), dict.fromkeys(Path(path).resolve() for path in parsed.plugin)
     parsed.mmm_trace = [*parsed.fits, *parsed.mmm_trace]
     cleanup.enter_context(head_start(parsed.mmm_trace, here))
-    collector.skip_at_exit()
+    collector.skip_at_exit(after_collecting=bool(plugins))
     with collector.paused():
         from pytest_mmm.engine import project, starting
         from pytest_mmm.reporters import formats, terminal

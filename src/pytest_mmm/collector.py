@@ -36,7 +36,11 @@ def frozen() -> Iterator[None]:
         gc.unfreeze()
 
 
-def skip_at_exit() -> None:
-    """Python would take every module apart, only for the system to take the memory back."""
-    atexit.unregister(gc.freeze)
+def skip_at_exit(*, after_collecting: bool) -> None:
+    """Python would take every module apart, only for the system to take the memory back.
+
+    Where a user's code has run, its garbage is still collected first.
+    """
     atexit.register(gc.freeze)
+    if after_collecting:
+        atexit.register(gc.collect)

@@ -1,5 +1,6 @@
 """Exit 0 and a pass only if everything that is enforced ran and held."""
 
+import gc
 import os
 import random
 import shutil
@@ -329,3 +330,18 @@ def test_a_run_that_does_not_use_the_plugin_is_left_as_it_was(project):
     assert (
         project.plain(apart=True).ret == project.plain("--mmm-trace=good.nc", apart=True).ret == 0
     )
+
+
+def test_a_program_that_calls_pytest_gets_its_collector_back(project):
+    assert project.plain("--mmm-trace=good.nc").ret == 0
+    assert gc.isenabled()
+    assert not gc.get_freeze_count()
+
+
+def test_a_leak_in_a_users_test_is_still_heard_of(project, pytester):
+    project.tests(
+        "class Leak:\n    def __del__(self):\n        raise OSError('leaked')\n"
+        "def test_it():\n    import gc\n    gc.disable()\n    leak = Leak()\n    leak.cycle = leak"
+    )
+    run = pytester.runpytest_subprocess(f"--mmm-trace={project.path / 'good.nc'}")
+    assert "OSError: leaked" in str(run.stdout) + str(run.stderr)

@@ -1,6 +1,7 @@
 """The second process: writes the R-hat and ESS of a NetCDF file's posterior, job by job."""
 
 import gc
+import math
 import signal
 import sys
 
@@ -18,13 +19,15 @@ def main(path: str) -> None:
     workers.MAX_THREADS = 1
     file = hdf5.open_file(path)
     posterior = hdf5.Group(file["posterior"], path, hdf5.Group(file, path))
+    # The engine has not yet vetted the sizes that the file declares.
+    room = tiling.OVERSIZE * tiling.TILE_VALUES
     sources = [
         source
         for source, attrs, _ in posterior.variables()
         if not attrs
         and source.dims[:2] == tiling.SAMPLE_DIMS
         and source.dtype.kind in "iuf"
-        and not source.needs_a_copy
+        and max(math.prod(source.column), math.prod(source.cell_shape)) <= room
     ]
     results.write_heading(sys.stdout.buffer, sources)
     kernel = Convergence(*sources[0].shape[:2], mcse=False, doubted_from=USUAL_RHAT_LIMIT)

@@ -78,7 +78,8 @@ def _dataset(group: hdf5.Group, attrs: dict[str, Any], path: str) -> xr.Dataset:
     labels = {name for each in named for name in str(each.get("coordinates", "")).split()}
     coded |= {name: stored[name] for name in labels & stored.keys()}
     decoded, rest, coords = xr.conventions.decode_cf_variables(coded, attrs, decode_timedelta=False)
-    return xr.Dataset({**stored, **decoded}, attrs=rest).set_coords(coords & stored.keys())
+    data = xr.Dataset({**stored, **decoded}, attrs=rest)
+    return data.set_coords(coords & stored.keys()) if coords else data
 
 
 def _open_hdf5(source: Stored) -> Fit:

@@ -13,7 +13,7 @@ from pytest_mmm.numerics.multiples import Multiples, signs_of
 from pytest_mmm.numerics.ranks import Ranker
 
 MIN_DRAWS = 4
-BLOCK_VALUES = 256_000
+BLOCK_VALUES, MOST_ROWS = 256_000, 512
 TAIL_PERCENTS = (5, 95)
 # A rare event can leave two honest chains equal, so copies must share this many moves.
 _MOVES_IN_A_COPY = 20
@@ -81,7 +81,8 @@ def _centre(by_chain: Array, series: Array) -> Array:
 class Convergence:
     """Works through (chain, draw, quantity) arrays a block at a time. One for each thread.
 
-    `r_hat_chance` is worked out for R-hats from `doubted_from` up to NEARLY_MIXED.
+    A block has at most `rows` quantities. `r_hat_chance` is worked out for R-hats from
+    `doubted_from` up to NEARLY_MIXED.
     """
 
     def __init__(
@@ -90,11 +91,11 @@ class Convergence:
         draws: int,
         *,
         mcse: bool,
-        rows: int | None = None,
+        rows: int = MOST_ROWS,
         doubted_from: float = NEARLY_MIXED,
     ) -> None:
         self._chains, self._draws, self._half, self._mcse = chains, draws, draws // 2, mcse
-        self._rows = rows = rows or max(1, min(512, BLOCK_VALUES // (chains * draws)))
+        self._rows = rows = max(1, min(rows, BLOCK_VALUES // (chains * draws)))
         self._doubted_from, self._multiples = doubted_from, Multiples()
         self._values = np.empty((rows, chains, draws))
         if draws >= MIN_DRAWS:

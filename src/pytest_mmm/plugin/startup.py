@@ -59,7 +59,7 @@ def end_quickly(session: pytest.Session) -> None:
     """pytest ends with a full collection, to hear from what tests leaked. Ours are spared it."""
     from pytest_mmm.plugin.items import GateItem
 
-    collector.skip_at_exit()
-    last, items = session.config.stash.get(_LAST_CLEANUP, None), getattr(session, "items", [])
-    if last and all(isinstance(item, GateItem) for item in items):
-        last.enter_context(collector.frozen())
+    is_ours_alone = all(isinstance(item, GateItem) for item in getattr(session, "items", []))
+    collector.skip_at_exit(after_collecting=not is_ours_alone)
+    if is_ours_alone and _LAST_CLEANUP in session.config.stash:
+        session.config.stash[_LAST_CLEANUP].enter_context(collector.frozen())

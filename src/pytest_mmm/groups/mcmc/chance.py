@@ -20,7 +20,7 @@ def _effects_agree(trace: Trace, limits: McmcLimits) -> bool:
     if not (effects := channel_effects(trace)):
         return True
     draws = np.stack([effect.draws for effect in effects.values()], axis=2)
-    rows, _ = Convergence(draws.shape[0], draws.shape[1], mcse=False)(draws)
+    rows, _ = Convergence(draws.shape[0], draws.shape[1], mcse=False, rows=len(effects))(draws)
     return not (limits.high_rhat(rows["r_hat"]) & ~rows["is_fixed"]).any()
 
 

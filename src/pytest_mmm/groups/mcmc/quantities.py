@@ -21,7 +21,13 @@ from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.memo import Arrays
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
-from pytest_mmm.numerics.convergence import NEARLY_MIXED, RESULT, USUAL_RHAT_LIMIT, Convergence
+from pytest_mmm.numerics.convergence import (
+    MOST_ROWS,
+    NEARLY_MIXED,
+    RESULT,
+    USUAL_RHAT_LIMIT,
+    Convergence,
+)
 from pytest_mmm.text import suggest
 
 # Rounding can swap two ranks in a multiple of a quantity, which moves its figures this little.
@@ -76,7 +82,10 @@ def _converge(trace: Trace, variables: Sequence[Source], mcse: bool) -> Arrays:
     if not mcse:
         keep(results.taken(variables))
     work = _kernels(
-        variables[0], mcse=mcse, doubted_from=NEARLY_MIXED if mcse else USUAL_RHAT_LIMIT
+        variables[0],
+        mcse=mcse,
+        rows=min(len(table), MOST_ROWS),
+        doubted_from=NEARLY_MIXED if mcse else USUAL_RHAT_LIMIT,
     )
     keep(scan(variables, work, "R-hat and ESS", trace.tiles, wanted.copy()))
     return {"table": table, "moves": moves}
