@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_mmm import registry
 from pytest_mmm.errors import PolicyError
@@ -15,8 +14,7 @@ from pytest_mmm.policy.tables import Policy
 from pytest_mmm.text import suggest
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """A group that is enforced `whole`, or else only where a limit or a gross fault says so."""
 
     group: str
@@ -24,8 +22,7 @@ class Rule:
     gross_faults: bool = False
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(NamedTuple):
     """How one check is enforced."""
 
     whole: bool
@@ -42,15 +39,18 @@ class Demand:
         """Whether a check that can't run at all blocks."""
         return bool(self.whole or self.limits or self.channels or self.subjects)
 
+    @property
+    def written(self) -> list[str]:
+        """Every limit that the user wrote for it."""
+        return [key for keys in (self.limits, *self.channels.values()) for key in keys]
+
     def covers(self, finding: Finding) -> bool:
-        if finding.subject is None:
-            is_mild = finding.status != "fail" or finding.case in self.mild_cases
-            is_gross = self.gross_faults and not is_mild
-            return bool(self.whole or self.limits or is_gross)
-        return bool(self.whole or self.limits) or finding.subject in (
-            *self.channels,
-            *self.subjects,
-        )
+        if self.whole or self.limits:
+            return True
+        if finding.subject is not None:
+            return finding.subject in self.channels or finding.subject in self.subjects
+        is_mild = finding.status != "fail" or finding.case in self.mild_cases
+        return self.gross_faults and not is_mild
 
 
 def demand(
@@ -107,8 +107,7 @@ def idle_limits(policy: Policy, running: Collection[str]) -> list[str]:
     """The limits that the user wrote for groups that can't run without a baseline."""
     idle = [group for name, group in registry.groups().items() if name not in running]
     demands = [demand(c, g, Rule(g.name, False), policy, None) for g in idle for c in g.checks]
-    keys = (key for d in demands for keys in (d.limits, *d.channels.values()) for key in keys)
-    return list(dict.fromkeys(keys))
+    return list(dict.fromkeys(key for one in demands for key in one.written))
 
 
 def require_known_names(policy: Policy) -> None:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pytest_mmm import registry
 from pytest_mmm.findings import WORST_FIRST, Finding, Status
@@ -30,16 +29,15 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     """Findings that say the same thing, such as one cause shared by many channels."""
 
     status: Status
     title: str
     message: str
     remedy: str
-    waiver: str | None
-    """Or the reason for which it is known."""
+    reason: str | None
+    """For which it is waived or known."""
     traceback: str | None
 
 
@@ -194,7 +192,3 @@ def channels(trace: TraceResult) -> list[str]:
 def share_of_spend(trace: TraceResult, names: Iterable[str]) -> float | None:
     shares = spend_shares(trace)
     return sum(shares.get(name, 0) for name in names) if shares else None
-
-
-def blocked_first(result: GateResult) -> list[TraceResult]:
-    return sorted(result.traces, key=lambda trace: (trace.passed, trace.verdict != "BLOCKED"))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_mmm.findings import BLOCKING, WORST_FIRST, Finding, Status
 from pytest_mmm.reporters import digest
-from pytest_mmm.results import UNREADABLE, GateResult, TraceResult
+from pytest_mmm.results import UNREADABLE, GateResult, TraceResult, blocked_first
 from pytest_mmm.text import count, listing, percent
 from pytest_mmm.views import View
 
@@ -78,8 +78,7 @@ def why(result: GateResult) -> str:
     return _let_through(result.findings) if result.passed else "Not every enforced check ran."
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """One remedy, and the findings that ask for it."""
 
     status: Status
@@ -96,7 +95,7 @@ class Step:
 def steps(result: GateResult) -> list[Step]:
     """Each remedy once, those for what blocks first. Known and waived findings ask for none."""
     asking: dict[str, list[tuple[TraceResult, Finding]]] = {}
-    for trace in digest.blocked_first(result):
+    for trace in blocked_first(result):
         for finding in trace.findings:
             if finding.remedy and finding.status in (*BLOCKING, "warn"):
                 asking.setdefault(finding.remedy, []).append((trace, finding))
