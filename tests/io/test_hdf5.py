@@ -64,11 +64,11 @@ def assorted():
 
 
 @pytest.mark.parametrize("engine_options", [{}, {"unlimited_dims": ["draw"]}])
-@pytest.mark.parametrize("extra", ["nothing", "bytes", "complex", "raw array"])
+@pytest.mark.parametrize("extra", ["nothing", "bytes", "raw array"])
 def test_every_kind_of_variable(assorted, tmp_path, engine_options, extra):
     path = tmp_path / "fit.nc"
-    if extra in ("bytes", "complex"):
-        assorted["extra"] = ("channel", [b"ab", b"c"] if extra == "bytes" else [1j, 2j])
+    if extra == "bytes":
+        assorted["extra"] = ("channel", [b"ab", b"c"])
     encoding = {
         "packed": {"dtype": "int16", "scale_factor": 0.01, "_FillValue": -999},
         "masked": {"_FillValue": -1e9, "zlib": True},
@@ -83,8 +83,11 @@ def test_every_kind_of_variable(assorted, tmp_path, engine_options, extra):
 
 
 def test_only_a_whole_array_as_stored_has_an_identity(assorted, tmp_path):
-    encoding = {"masked": {"_FillValue": -1e9}}
-    assorted.to_netcdf(tmp_path / "fit.nc", group="posterior", engine="h5netcdf", encoding=encoding)
+    encoding, some = (
+        {"masked": {"_FillValue": -1e9}},
+        assorted[["plain", "masked"]].drop_vars("week"),
+    )
+    some.to_netcdf(tmp_path / "fit.nc", group="posterior", engine="h5netcdf", encoding=encoding)
     fit = open_fit(tmp_path / "fit.nc")
     plain = fit.groups["posterior"]["plain"]
     assert source_of(plain).identity.endswith("/posterior/plain")

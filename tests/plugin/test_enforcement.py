@@ -4,6 +4,7 @@ import gc
 import os
 import random
 import shutil
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -327,15 +328,22 @@ def test_a_run_that_does_not_use_the_plugin_is_left_as_it_was(project):
         "    assert gc.isenabled() and not gc.get_freeze_count()"
     )
     (project.path / "pyproject.toml").unlink()
-    assert (
-        project.plain(apart=True).ret == project.plain("--mmm-trace=good.nc", apart=True).ret == 0
-    )
+    assert project.plain(apart=True).ret == 0
 
 
-def test_a_program_that_calls_pytest_gets_its_collector_back(project):
+def test_a_program_that_calls_pytest_is_left_as_it_was(project):
+    finders = list(sys.meta_path)
     assert project.plain("--mmm-trace=good.nc").ret == 0
+    assert sys.meta_path == finders
     assert gc.isenabled()
     assert not gc.get_freeze_count()
+
+
+def test_a_users_test_beside_the_gate_has_the_usual_collector(project):
+    project.tests(
+        "import gc\ndef test_it():\n    assert gc.isenabled() and not gc.get_freeze_count()"
+    )
+    assert project.plain("--mmm-trace=good.nc", apart=True).ret == 0
 
 
 def test_a_leak_in_a_users_test_is_still_heard_of(project, pytester):

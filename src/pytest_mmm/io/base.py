@@ -17,7 +17,6 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.errors import MmmError, TraceError, describe, quietly
-from pytest_mmm.io.hdf5 import require_open as require_open
 
 MAX_DIMENSION = 10_000_000
 MAX_VALUES = 20_000_000_000

@@ -18,7 +18,7 @@ from pytest_mmm.errors import EvidenceError, TraceError
 from pytest_mmm.io import cells, csv_text, workbook
 from pytest_mmm.io.base import Stored, reading
 from pytest_mmm.io.locations import locate_one
-from pytest_mmm.io.opening import fetch, optional, refuse_usual_mistakes
+from pytest_mmm.io.opening import fetch, refuse_usual_mistakes
 from pytest_mmm.io.stamps import Stamps, stamp
 from pytest_mmm.policy.tables import TableFormat
 from pytest_mmm.text import suggest
@@ -164,7 +164,8 @@ def _text(column: pd.Series[Any]) -> list[str]:
 
 
 def _parse_parquet(path: Path, label: str) -> pd.DataFrame:
-    parquet = optional("pyarrow.parquet", "parquet", f"{label} is a Parquet file")
+    from pyarrow import parquet
+
     size = parquet.read_metadata(path)
     csv_text.require_size(size.num_rows * size.num_columns, label)
     return pd.read_parquet(path)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 
 import pytest
@@ -24,15 +25,12 @@ class _PlainImports:
         return PathFinder.find_spec(name, path) if name.startswith("pytest_mmm.") else None
 
 
-@contextmanager
-def importing_engine() -> Iterator[None]:
-    """All is as it was afterwards."""
-    sys.meta_path.insert(0, finder := _PlainImports())
-    try:
-        with collector.paused():
-            yield
-    finally:
-        sys.meta_path.remove(finder)
+def importing_engine(config: pytest.Config) -> AbstractContextManager[None]:
+    """Parts of the engine load when they are first used, so the finder stays for the run."""
+    if not any(isinstance(finder, _PlainImports) for finder in sys.meta_path):
+        sys.meta_path.insert(0, finder := _PlainImports())
+        config.add_cleanup(partial(sys.meta_path.remove, finder))
+    return collector.paused()
 
 
 def start_ahead(config: pytest.Config) -> None:
@@ -43,7 +41,7 @@ def start_ahead(config: pytest.Config) -> None:
         or selection.is_dry_run(config.option)
     ):
         return
-    with importing_engine():
+    with importing_engine(config):
         from pytest_mmm.head_start import head_start
 
     config.add_cleanup((running := ExitStack()).close)

@@ -31,7 +31,7 @@ class Watcher:
     def start(self) -> Run:
         """The run, which is started if need be."""
         if self._run is None:
-            with startup.importing_engine():
+            with startup.importing_engine(self._config):
                 from pytest_mmm.plugin.activation import activate
 
                 self._run = activate(self._config)
@@ -43,7 +43,7 @@ class Watcher:
         ours = [name for name in hooks.HOOK_NAMES if hasattr(members.get(name), hooks.MARK)]
         if not ours:
             return
-        with startup.importing_engine():
+        with startup.importing_engine(self._config):
             from pytest_mmm import registry
 
             if not registry.manager().is_registered(plugin):

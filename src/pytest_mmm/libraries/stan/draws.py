@@ -8,13 +8,14 @@ from typing import Any
 
 import h5py
 import numpy as np
-import pyarrow as pa  # type: ignore[import-untyped]
-import pyarrow.compute as pc  # type: ignore[import-untyped]
+import pyarrow as pa
+import pyarrow.compute as pc
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
 from pytest_mmm.errors import TraceError
-from pytest_mmm.io.base import Scratch, reading, require_open
+from pytest_mmm.io.base import Scratch, reading
+from pytest_mmm.io.hdf5 import require_open
 from pytest_mmm.io.lazy import lazy_array
 from pytest_mmm.libraries.stan.chains import KIND, Chain, commas
 from pytest_mmm.workers import Progress, in_parallel
