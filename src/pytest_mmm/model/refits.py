@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from pytest_mmm.errors import Untrustworthy
 from pytest_mmm.model.answers import Answer
-from pytest_mmm.model.labels import is_dated
+from pytest_mmm.model.periods import quarter
 from pytest_mmm.model.rows import REFIT, Rows
 from pytest_mmm.numerics import Array, likelihood
 from pytest_mmm.numerics.linear_response import MAX_LEVERAGE, LeftOut
 from pytest_mmm.text import number
+from pytest_mmm.workers import Progress
 
 # H is formed for each block, so its rows are bounded: the more tightly where there are many.
 MAX_ROWS_TOGETHER, MAX_ROWS_IN_A_PART = 1500, 200
@@ -25,16 +24,6 @@ GEO_PARTS = 4
 # A move whose Monte Carlo error is over this many posterior sds is not given.
 MAX_MONTE_CARLO_SDS = 0.25
 _IN_TURNS = " Or pass in_turns=True, to leave out a part of the geos at a time."
-_QUARTER_DAYS, _QUARTER_PERIODS = 91, 13
-
-
-def quarter(periods: pd.Index[Any]) -> int:
-    """How many periods make a quarter of a year, or of the data if that is less."""
-    length = _QUARTER_PERIODS
-    if is_dated(periods) and len(periods) > 1:
-        days = np.median(np.diff(periods.to_numpy()) / np.timedelta64(1, "D"))
-        length = round(_QUARTER_DAYS / days)
-    return max(1, min(length, len(periods) // 4))
 
 
 def padded(blocks: Sequence[Array]) -> Array:
@@ -51,8 +40,7 @@ def by_geos(rows: Rows, block: Array) -> list[Array]:
     return [block[remainders == part] for part in np.unique(remainders)]
 
 
-@dataclass(frozen=True)
-class Forecast:
+class Forecast(NamedTuple):
     """Of rows that were left out, in the target's units."""
 
     rows: Array
@@ -79,8 +67,7 @@ def errors_of(rows: Rows, answers: Sequence[Answer]) -> Array:
     return np.array([one.sd / math.sqrt(one.effective_draws(rows.step)) for one in answers])
 
 
-@dataclass(frozen=True)
-class Moves:
+class Moves(NamedTuple):
     """How far each answer would move, by chance alone, and with what error. All in its units."""
 
     move: Array
@@ -88,8 +75,7 @@ class Moves:
     monte_carlo: Array
 
 
-@dataclass(frozen=True)
-class Without:
+class Without(NamedTuple):
     """Some periods' rows, left out together or a part of the geos at a time."""
 
     blocks: Array
@@ -125,11 +111,14 @@ def last_periods(rows: Rows, count: int | None = None) -> Array:
     )
 
 
-def without(
-    rows: Rows, block: Array, answers: Sequence[Answer], *, in_turns: bool = True
-) -> Without:
+def each_left_out(rows: Rows, blocks: Array, pulls: Array | None = None) -> LeftOut:
+    """`blocks` are `padded`, and `pulls` are the `covariances` of what is followed."""
+    with Progress("leaving periods out", len(blocks)) as progress:
+        return rows.response.without(blocks, pulls, progress.advance)
+
+
+def without(rows: Rows, block: Array, pulls: Array, *, in_turns: bool = True) -> Without:
     """All of the block's rows together or, failing that, a panel's geos in turns."""
-    pulls = covariances(rows, answers)
     ways = [[block]] if len(block) <= MAX_ROWS_TOGETHER else []
     has_parts = len(parts := by_geos(rows, block)) > 1
     if has_parts and in_turns:
@@ -139,7 +128,7 @@ def without(
         cause = f"Those periods have {len(block):,} rows, and the limit is {MAX_ROWS_TOGETHER:,}."
         raise Untrustworthy(cause, f"Leave out fewer periods.{turns}")
     for blocks in map(padded, ways):
-        found = Without(blocks, rows.response.without(blocks, pulls))
+        found = Without(blocks, each_left_out(rows, blocks, pulls))
         if found.leverage < MAX_LEVERAGE:
             return found
     raise Untrustworthy(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ _DEPENDENT = 1e-6
 _HALVINGS = 50
 
 
-@dataclass(frozen=True)
-class Regression:
+class Regression(NamedTuple):
     """Least squares. A column that the earlier ones add up to is left out, and its figures NaN."""
 
     coefficients: Array
@@ -46,19 +45,15 @@ def regress(outcome: Array, columns: Array, absorbed: int) -> Regression:
     residuals, dof = outcome - basis @ along, len(outcome) - len(kept) - absorbed
     precision, size = inverse @ inverse.T, columns.shape[1]
     spread = np.sqrt(np.diag(precision))
-    coefficients, errors, correlations = (
-        np.full(size, np.nan),
-        np.full(size, np.nan),
-        np.full((size, size), np.nan),
-    )
+    coefficients, errors = np.full((2, size), np.nan)
+    correlations = np.full((size, size), np.nan)
     coefficients[kept] = inverse @ along
     errors[kept] = spread * math.sqrt(residuals @ residuals / dof) if dof > 0 else np.nan
     correlations[np.ix_(kept, kept)] = -precision / np.outer(spread, spread)
     return Regression(coefficients, errors, correlations, dof)
 
 
-@dataclass(frozen=True)
-class Benchmark:
+class Benchmark(NamedTuple):
     """A covariate's partial R² with the treatment and the outcome, and the treatment's error."""
 
     with_treatment: float

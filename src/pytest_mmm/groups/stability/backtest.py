@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from pytest_mmm.findings import Record
 from pytest_mmm.model import refits
 from pytest_mmm.model.answers import Answer, answers
 from pytest_mmm.model.labels import label_text
+from pytest_mmm.model.periods import quarter
 from pytest_mmm.model.rows import REFIT, Rows, rows_of
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array, likelihood
 from pytest_mmm.numerics.linear_response import MAX_LEVERAGE
 from pytest_mmm.numerics.normal_scores import f_above
+from pytest_mmm.numerics.scores import root_mean_square
 
 # The noise of the other rows is what the backtest's is compared with.
 _LEAST_DOF = 5
@@ -48,8 +51,7 @@ class CrossValidation(Record):
     in_sample_r2: float
 
 
-@dataclass(frozen=True)
-class LastQuarter:
+class LastQuarter(NamedTuple):
     without: refits.Without
     periods: Array
     answers: dict[str, Answer]
@@ -65,11 +67,12 @@ def _last_quarter(trace: Trace) -> LastQuarter:
     with suppress(MissingEvidence):  # The checks of channels say so.
         followed = answers(trace)
     count, can_go = int(refits.last_periods(rows).sum()), _has_no_parameter_of_its_own(rows)
+    pulls = refits.covariances(rows, list(followed.values()))
     while count:
         block = refits.rows_in(rows, refits.last_periods(rows, count))
         if len(block := block[can_go[block]]):
             with suppress(Untrustworthy):
-                found = refits.without(rows, block, list(followed.values()))
+                found = refits.without(rows, block, pulls)
                 return LastQuarter(found, np.unique(rows.period[block]), followed)
         count //= 2
     raise Untrustworthy(
@@ -82,10 +85,6 @@ def _last_quarter(trace: Trace) -> LastQuarter:
 def last_quarter(trace: Trace) -> LastQuarter:
     """Or as much of its end as has a leverage under the limit."""
     return trace.memo.get("last quarter", lambda: _last_quarter(trace))
-
-
-def _rmse(errors: Array) -> float:
-    return math.sqrt(float(np.mean(errors**2)))
 
 
 def backtest(trace: Trace) -> Backtest:
@@ -107,7 +106,7 @@ def backtest(trace: Trace) -> Backtest:
         num_observations=size,
         geo_parts=len(last.without.blocks),
         leverage=last.without.leverage,
-        rmse=_rmse(rows.observed[made.rows] - made.mean),
+        rmse=root_mean_square(rows.observed[made.rows] - made.mean),
         coverage=float(made.is_covered.mean()),
         error_ratio=math.sqrt(ratio),
         p_value=float(f_above(ratio, size, dof)),
@@ -116,18 +115,15 @@ def backtest(trace: Trace) -> Backtest:
 
 def _in_turn(rows: Rows) -> list[refits.Forecast]:
     """A block whose leverage is too high is halved, down to a single period."""
-    usable, length = (
-        np.flatnonzero(_has_no_parameter_of_its_own(rows)),
-        refits.quarter(rows.periods),
-    )
-    quarters = (rows.period.max() - rows.period[usable]) // length
+    usable = np.flatnonzero(_has_no_parameter_of_its_own(rows))
+    quarters = (rows.period.max() - rows.period[usable]) // quarter(rows.periods)
     blocks = [
         part for q in np.unique(quarters) for part in refits.by_geos(rows, usable[quarters == q])
     ]
     made = []
     while blocks:
         table = refits.padded(blocks)
-        left = rows.response.without(table)
+        left = refits.each_left_out(rows, table)
         is_trusted = left.leverage < MAX_LEVERAGE
         made.append(refits.forecast(rows, table, left, is_trusted))
         halves = []
@@ -151,7 +147,7 @@ def cross_validation(trace: Trace) -> CrossValidation:
         at, *likelihood.predictive(rows.mean[at], rows.sd[at], rows.noise.at(at))
     )
     observed = rows.observed[at]
-    rmse, in_sample = _rmse(observed - mean), _rmse(observed - own)
+    rmse, in_sample = root_mean_square(observed - mean), root_mean_square(observed - own)
     variance = float(observed.var()) or math.nan
     return CrossValidation(
         num_observations=len(at),

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence, Untrustworthy
 from pytest_mmm.model.answers import Answer, answers
-from pytest_mmm.model.rows import LEAST_DRAWS, LEAST_EFFECTIVE_DRAWS, REFIT
+from pytest_mmm.model.expected import LEAST_DRAWS
+from pytest_mmm.model.rows import LEAST_EFFECTIVE_DRAWS, REFIT
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Effect
 from pytest_mmm.numerics import Array, widening
@@ -19,8 +20,7 @@ from pytest_mmm.text import listing, sentence
 LEAST_PRIOR_DRAWS = 100
 
 
-@dataclass(frozen=True)
-class PriorMove:
+class PriorMove(NamedTuple):
     """Shares of the answer's mean."""
 
     move: float
