@@ -133,6 +133,7 @@ def test_the_diagnosis_is_in_the_table_and_the_properties():
     table, *_ = tables.of_detail(trace, 10)
     assert table.rows[0].cells[table.headings.index("evidence")] == "bounded"
     assert tables.of_channels(trace, 10).rows[0].cells == ["only a bound"]
+    assert "don't quote the estimate" in tables.of_channels(trace, 10).footnotes[0]
     assert trace.views["robustness"].properties["evidence[tv]"] == "bounded"
 
 

@@ -61,7 +61,11 @@ def test_accepting_or_waiving_a_weak_channel_does_not_make_it_reliable(tmp_path)
         ("robustness.prior_conflict", "warn", "tv", "in doubt", "reliable"),
         ("robustness.fragile", "waived", "tv", "in doubt", "reliable"),
         ("robustness.omitted", "unavailable", "display", "not reliable", "not reliable"),
-        ("design.vif", "warn", "price", "in doubt", "in doubt"),
+        ("design.vif", "warn", "price", "reliable", "reliable"),
+        ("design.rank", "warn", None, "reliable", "reliable"),
+        ("design.vif", "warn", "tv", "in doubt", "reliable"),
+        ("design.vif", "fail", "price", "not reliable", "not reliable"),
+        ("design.rows", "warn", None, "in doubt", "in doubt"),
         ("house.rule", "warn", "search", "reliable", "in doubt"),
     ],
 )

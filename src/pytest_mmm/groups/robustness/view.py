@@ -19,7 +19,7 @@ from pytest_mmm.groups.robustness.report import (
     tally,
     weakest_first,
 )
-from pytest_mmm.groups.robustness.wording import DOUBTS, IN_BRIEF, IN_FULL, TERMS
+from pytest_mmm.groups.robustness.wording import DOUBTS, IN_BRIEF, IN_FULL, ON_BOUNDS, TERMS
 from pytest_mmm.model.shared import posterior_effects
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.quantiles import quantiles
@@ -70,7 +70,9 @@ def _diagnoses(rows: Sequence[ChannelRobustness]) -> Columns:
         cells[channel] = {"diagnosis": words}
     meaning = "What the data say of the channel's effect"
     scope = ", in its weakest geo." if any(row.geo for row in rows) else "."
-    return Columns(CHANNELS, cells, is_words=True, terms={"diagnosis": meaning + scope})
+    is_bounded = any(row.evidence == "bounded" for row in _weakest(rows).values())
+    terms, footnote = {"diagnosis": meaning + scope}, ON_BOUNDS if is_bounded else ""
+    return Columns(CHANNELS, cells, is_words=True, terms=terms, footnote=footnote)
 
 
 def _statistics(rows: Sequence[ChannelRobustness]) -> Columns:

@@ -15,6 +15,10 @@ IN_BRIEF: dict[Diagnosis, str] = {
     "held_by_prior": "prior too tight",
     "uninformed": "restates prior",
 }
+ON_BOUNDS = (
+    "Where there is only a bound, don't quote the estimate. At most, quote the end of its range "
+    "that is further from zero."
+)
 IN_FULL: dict[Diagnosis, Doubt | None] = {
     "supported": None,
     "weak": Doubt(
