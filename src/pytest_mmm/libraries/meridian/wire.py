@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_mmm.files import MEGABYTE
-from pytest_mmm.io.base import require_open
+from pytest_mmm.io.hdf5 import require_open
 
 Paths = Mapping[int, "Paths"]
 """Field numbers, each with those inside it. One with none inside is a leaf."""
