@@ -9,7 +9,7 @@ from scipy import stats
 from synthetic import FITS, HEALTHY, judge, read
 
 from pytest_mmm import Diagnostics, load_trace, run_gate
-from pytest_mmm.io import tiles as blocks
+from pytest_mmm.io.tiling import tiles_of
 from pytest_mmm.libraries.pymc_marketing import priors
 from pytest_mmm.libraries.pymc_marketing.curves import SATURATIONS
 
@@ -227,8 +227,14 @@ def test_predictions_saved_only_in_original_units():
 
 
 def test_a_gate_inflates_the_contributions_once(monkeypatch):
-    expected, names, real = Diagnostics(read(HEALTHY)).roi_summary()["roi"], [], blocks._read
-    monkeypatch.setattr(blocks, "_read", lambda v, box: names.append(v.name) or real(v, box))
+    expected, names = Diagnostics(read(HEALTHY)).roi_summary()["roi"], []
+
+    def counted(source, wanted=None):
+        names.append(source.name)
+        return tiles_of(source, wanted)
+
+    for module in ("io.tiles", "model.trace"):
+        monkeypatch.setattr(f"pytest_mmm.{module}.tiles_of", counted)
     rows = run_gate(HEALTHY).traces[0].to_dict()["reports"]["plausibility"]["channels"]
     assert names.count("channel_contribution") == 1
     np.testing.assert_allclose([row["roi"] for row in rows], expected)
