@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from synthetic import SAMPLES, chains, linear_fit, save
 
 from pytest_mmm import Diagnostics, head_start, load_trace
 from pytest_mmm.groups.mcmc.quantities import Quantities
-from pytest_mmm.head_start import results
 from pytest_mmm.numerics.convergence import Convergence
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="there is no head start there")
@@ -64,7 +64,17 @@ def test_its_results_are_this_processs(fit, monkeypatch, request, measured):
     measured.clear()
     require_equal(table(fit[1]), expected)
     assert not measured
+    finished(fit[1], monkeypatch, request)
     require_equal(table(fit[1], ("beta_tv",)), some)
+    assert not measured
+
+
+def test_a_variable_that_is_left_out_vouches_for_no_chain(fit, monkeypatch, request):
+    groups, path = fit
+    groups["posterior"]["beta_tv"].values[2] = 1
+    finished(save(groups, path), monkeypatch, request)
+    with load_trace(path) as trace:
+        assert Quantities(trace, ("beta_tv",)).chain_moves.tolist() == [True, True, False, True]
 
 
 def test_it_may_be_stopped_anywhere(fit, monkeypatch, request):
@@ -72,7 +82,7 @@ def test_it_may_be_stopped_anywhere(fit, monkeypatch, request):
     for size in (0, 3, 9, 100, 129, *np.linspace(200, len(whole) - 1, 12, dtype=int)):
         with tempfile.TemporaryFile(buffering=0) as cut:
             cut.write(whole[:size])
-            monkeypatch.setattr(results, "stop", lambda cut=cut: [cut])
+            monkeypatch.setattr(head_start, "joined", lambda cut=cut: nullcontext(cut))
             require_equal(table(fit[1]), expected)
 
 
@@ -86,6 +96,7 @@ def test_its_results_are_not_used_for_other_draws(fit, monkeypatch, request):
         ) as repeated,
     ):
         assert Quantities(repeated.trace, None).table["is_copied"].all()
+    finished(path, monkeypatch, request)
     groups["posterior"]["z"].values[0, :, 3] += 5
     assert table(save(groups, path))["r_hat"].max() > 1.3
 

@@ -1,8 +1,8 @@
 """Sets a second process to work on R-hat and ESS while this one imports the engine.
 
-Imports keep one core busy for most of a second. The other process needs only NumPy and h5py. It is
-stopped when the engine wants its results, and whatever it hasn't done is then done here. So if it
-fails, only time is lost.
+Imports keep one core busy for most of a second, and the other process needs only NumPy and h5py.
+Once the engine is ready, it does whatever the other hasn't done, and never waits. So if the other
+process fails, only time is lost.
 """
 
 from __future__ import annotations
@@ -42,11 +42,17 @@ def _declared(start: Path) -> list[str]:
     return [str(folder / str(path)) for path in (named if isinstance(named, list) else [named])]
 
 
-def stop() -> list[IO[bytes]]:
-    """Gives the files that hold what was done."""
-    for process, _ in _running:
+@contextmanager
+def joined() -> Iterator[IO[bytes] | None]:
+    """The file that a second process is writing, for the first to ask. The process then ends."""
+    if not _running:
+        yield None
+        return
+    process, written = _running.pop()
+    try:
+        yield written
+    finally:
         process.kill()
-    return [written for _, written in _running]
 
 
 @contextmanager
@@ -73,5 +79,5 @@ def head_start(traces: Sequence[str], start: Path) -> Iterator[None]:
                 cleanup.enter_context(process)
                 cleanup.callback(process.kill)
                 _running.append((process, written))
-                cleanup.callback(_running.pop)
+                cleanup.callback(_running.clear)
         yield

@@ -4,9 +4,10 @@ import gc
 import math
 import signal
 import sys
+from functools import partial
 
-# The engine is ready long before this. It ends a process whose parent was killed.
-MOST_SECONDS = 10
+# By then a head start counts for little. This also ends a process whose parent was killed.
+MOST_SECONDS = 5
 
 
 def main(path: str) -> None:
@@ -29,10 +30,14 @@ def main(path: str) -> None:
         and source.dtype.kind in "iuf"
         and max(math.prod(source.column), math.prod(source.cell_shape)) <= room
     ]
-    results.write_heading(sys.stdout.buffer, sources)
     kernel = Convergence(*sources[0].shape[:2], mcse=False, doubted_from=USUAL_RHAT_LIMIT)
-    for draws, positions in tiling.jobs(sources):
-        results.write(sys.stdout.buffer, positions, *kernel(draws))
+    out = sys.stdout.buffer
+    out.write(results.heading(sources))
+    # The first process starts from the other end.
+    for draws, positions in tiling.jobs(sources, partial(tiling.tiles_of, way=-1), way=-1):
+        out.write(results.records(positions, *kernel(draws)))
+        out.flush()
+        del draws
 
 
 if __name__ == "__main__":

@@ -22,6 +22,9 @@ from pytest_mmm.workers import Progress, in_parallel
 
 Done = TypeVar("Done")
 
+# They keep the threads busy while the next tile is read.
+JOBS_AHEAD = 3
+
 
 class Dimensioned(Protocol):
     """A DataArray, the bare Variable inside one, or a Source."""
@@ -89,16 +92,14 @@ def scan(
 ) -> Iterator[tuple[NDArray[Any], Done]]:
     """Run `work(draws, positions)` on threads over the cells, as (chain, draw, cell) arrays.
 
-    Where `wanted` flags some positions, most of the others are left out.
+    Where `wanted` flags some positions, most of the others are left out. The caller may clear
+    flags as it goes.
     """
     sources = [each if isinstance(each, Source) else source_of(each) for each in variables]
-    total = sum(map(cell_count, sources)) if wanted is None else int(wanted.sum())
-    with Progress(label, total) as progress:
-        # A tile's worth of jobs keeps the threads busy while the next tile is read.
-        ahead = tiling.TILE_VALUES // tiling.JOB_VALUES + 1
+    with Progress(label, sum(map(cell_count, sources))) as progress:
         jobs = tiling.jobs(sources, read, wanted)
-        for positions, done in in_parallel(lambda job: (job[1], work(*job)), jobs, ahead):
-            progress.advance(positions.size if wanted is None else int(wanted[positions].sum()))
+        for positions, done in in_parallel(lambda job: (job[1], work(*job)), jobs, JOBS_AHEAD):
+            progress.advance(positions.size)
             yield positions, done
 
 

@@ -95,36 +95,42 @@ def _inflated(source: Source) -> Iterator[Source]:
         yield source._replace(chunks=(1,) * len(source.shape), read=copy.__getitem__)
 
 
-def tiles_of(source: Source, wanted: NDArray[Any] | None = None) -> Iterator[Tile]:
-    """Tiles that end where the file's chunks do. `wanted` flags the cells that must be in one."""
+def tiles_of(source: Source, wanted: NDArray[Any] | None = None, way: int = 1) -> Iterator[Tile]:
+    """Tiles that end where the file's chunks do. `wanted` flags the cells that must be in one.
+
+    It is looked at anew for each tile. A `way` of -1 gives the last tile first.
+    """
     if not math.prod(source.shape) or not (wanted is None or wanted.any()):
         return
     if source.needs_a_copy:
         with _inflated(source) as copy:
-            yield from tiles_of(copy, wanted)
+            yield from tiles_of(copy, wanted, way)
         return
     dims = [dim for dim in source.dims if dim not in SAMPLE_DIMS]
     axes = [source.dims.index(dim) for dim in (*SAMPLE_DIMS, *dims)]
-    for box in _boxes(source.shape, source.column):
+    for box in list(_boxes(source.shape, source.column))[::way]:
         cells = {dim: box[axis] for dim, axis in zip(dims, axes[2:], strict=True)}
         if wanted is None or wanted[tuple(cells.values())].any():
             yield Tile(cells, source.read(box).transpose(axes))
 
 
-def _slices(sources: Sequence[Source], read: Tiling, wanted: NDArray[Any] | None) -> Iterator[Job]:
-    offset = 0
-    for source in sources:
-        count, shape = math.prod(source.cell_shape), source.cell_shape
-        places = np.arange(offset, offset + count).reshape(shape)
-        own = None if wanted is None else wanted[offset : offset + count].reshape(shape)
-        offset += count
+def _slices(
+    sources: Sequence[Source], read: Tiling, wanted: NDArray[Any] | None, way: int
+) -> Iterator[Job]:
+    edges = np.cumsum([0, *(math.prod(source.cell_shape) for source in sources)]).tolist()
+    for source, (first, stop) in list(zip(sources, itertools.pairwise(edges), strict=True))[::way]:
+        places = np.arange(first, stop).reshape(source.cell_shape)
+        own = None if wanted is None else wanted[first:stop].reshape(places.shape)
         for tile in read(source, own):
             positions = np.ravel(places[tuple(tile.index.values())])
             draws = tile.values.reshape(*tile.values.shape[:2], -1)
             step = max(1, JOB_VALUES // draws[:, :, 0].size)
-            for cut in (slice(start, start + step) for start in range(0, positions.size, step)):
+            for start in range(0, positions.size, step)[::way]:
+                cut = slice(start, start + step)
                 if wanted is None or wanted[positions[cut]].any():
                     yield draws[:, :, cut], positions[cut]
+            # The next tile can then have this one's memory.
+            del tile, draws
 
 
 def _joined(jobs: Iterable[Job]) -> Job:
@@ -135,18 +141,22 @@ def _joined(jobs: Iterable[Job]) -> Job:
 
 
 def jobs(
-    sources: Sequence[Source], read: Tiling = tiles_of, wanted: NDArray[Any] | None = None
+    sources: Sequence[Source],
+    read: Tiling = tiles_of,
+    wanted: NDArray[Any] | None = None,
+    way: int = 1,
 ) -> Iterator[Job]:
     """Large arrays in slices and small ones together. `wanted` flags cells, by position."""
     held: list[Job] = []
     held_values = 0
-    for job in _slices(sources, read, wanted):
-        if 2 * job[0].size >= JOB_VALUES:
-            yield job
-            continue
-        # A small slice would keep its whole tile in memory.
-        held.append((job[0].copy(), job[1]))
-        held_values += job[0].size
+    for draws, positions in _slices(sources, read, wanted, way):
+        if 2 * draws.size >= JOB_VALUES:
+            yield draws, positions
+        else:
+            # A small slice would keep its whole tile in memory.
+            held.append((draws.copy(), positions))
+            held_values += draws.size
+        del draws
         if 2 * held_values >= JOB_VALUES:
             yield _joined(held)
             held, held_values = [], 0

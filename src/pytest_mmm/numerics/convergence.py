@@ -106,16 +106,16 @@ class Convergence:
             self._events = np.zeros((rows * len(TAIL_PERCENTS), *padded), np.float32)
 
     def __call__(self, draws: Array) -> tuple[Array, Array]:
-        """A RESULT for each quantity, and for each chain whether anything in it moves."""
+        """A RESULT for each quantity, and as (quantity, chain) whether it moves."""
         result = np.empty(draws.shape[2], RESULT)
         result[:] = _BLANK
-        moves = np.zeros(self._chains, bool)
+        moves = np.empty((len(result), self._chains), bool)
         with block_arithmetic():
             for start in range(0, len(result), self._rows):
                 block = result[start : start + self._rows]
                 values = self._values[: len(block)]
                 _turn(draws[:, :, start : start + len(block)], values)
-                moves |= self._screen(values, block)
+                moves[start : start + len(block)] = self._screen(values, block)
         return result, moves
 
     def _screen(self, values: Array, block: Array) -> Array:
@@ -128,7 +128,7 @@ class Convergence:
             block["is_undefined"][~finite] = ~np.isfinite(values[~finite]).any(axis=(1, 2))
         if self._draws >= MIN_DRAWS:
             self._fill(block, values, finite & (least != most), least, most)
-        return np.asarray((low != high)[~block["is_undefined"]].any(axis=0))
+        return np.asarray((low != high) & ~block["is_undefined"][:, None])
 
     def _fill(self, block: Array, values: Array, wanted: Array, least: Array, most: Array) -> None:
         """The wanted rows' figures: an earlier quantity's where they must be the same."""

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from pytest_mmm import head_start
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.groups.mcmc.constants import kinds_of
-from pytest_mmm.head_start import results
+from pytest_mmm.head_start.results import Results
 from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count, cell_dims, scan, source_of
 from pytest_mmm.io.tiling import Source
 from pytest_mmm.model.effects import is_sampled
@@ -74,20 +75,22 @@ def _converge(trace: Trace, variables: Sequence[Source], mcse: bool) -> Arrays:
     table = np.empty(sum(map(cell_count, variables)), RESULT)
     moves, wanted = np.zeros(variables[0].sizes["chain"], bool), np.ones(len(table), bool)
 
-    def keep(found: Iterable[tuple[Array, tuple[Array, Array]]]) -> None:
-        for positions, (rows, moved) in found:
-            table[positions], wanted[positions] = rows, False
-            moves[moved] = True
+    def keep(positions: Array, rows: Array, moved: Array) -> None:
+        table[positions], wanted[positions] = rows, False
+        moves[moved.any(axis=0)] = True
 
-    if not mcse:
-        keep(results.taken(variables))
+    doubted_from = NEARLY_MIXED if mcse else USUAL_RHAT_LIMIT
     work = _kernels(
-        variables[0],
-        mcse=mcse,
-        rows=min(len(table), MOST_ROWS),
-        doubted_from=NEARLY_MIXED if mcse else USUAL_RHAT_LIMIT,
+        variables[0], mcse=mcse, rows=min(len(table), MOST_ROWS), doubted_from=doubted_from
     )
-    keep(scan(variables, work, "R-hat and ESS", trace.tiles, wanted.copy()))
+    with head_start.joined() as written:
+        ahead = Results(written, variables) if written and not mcse else None
+        if ahead:
+            keep(*ahead.latest())
+        for positions, found in scan(variables, work, "R-hat and ESS", trace.tiles, wanted):
+            keep(positions, *found)
+            if ahead:
+                keep(*ahead.latest())
     return {"table": table, "moves": moves}
 
 
