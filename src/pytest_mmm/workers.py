@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
@@ -84,3 +84,10 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         if self._shown:
             self._show("")
+
+
+def with_progress(label: str, items: Collection[Job]) -> Iterator[Job]:
+    with Progress(label, len(items)) as progress:
+        for item in items:
+            yield item
+            progress.advance()

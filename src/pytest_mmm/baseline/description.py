@@ -12,7 +12,8 @@ import xarray as xr
 from pytest_mmm.baseline.snapshot import Description
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.io.table import TIME_NAMES
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count, cell_dims
+from pytest_mmm.io.tiles import cell_count, cell_dims
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.labels import is_dated, labels_of, names_of
 from pytest_mmm.model.trace import Trace

@@ -14,10 +14,7 @@ from numpy.typing import NDArray
 from pytest_mmm.errors import TraceError, describe
 from pytest_mmm.io import tiling
 from pytest_mmm.io.lazy import as_stored
-from pytest_mmm.io.tiling import SAMPLE_DIMS as SAMPLE_DIMS
-from pytest_mmm.io.tiling import TILE_VALUES as TILE_VALUES
-from pytest_mmm.io.tiling import Box, Source, Tiling, tiles_of
-from pytest_mmm.io.tiling import Tile as Tile
+from pytest_mmm.io.tiling import SAMPLE_DIMS, Box, Source, Tile, Tiling, tiles_of
 from pytest_mmm.workers import Progress, in_parallel
 
 Done = TypeVar("Done")

@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from pytest_mmm.io.tiles import Tile, is_chunked
+from pytest_mmm.io.tiles import is_chunked
+from pytest_mmm.io.tiling import Tile
 from pytest_mmm.model.memo import Arrays
 from pytest_mmm.model.stored import StoredContribution
 from pytest_mmm.model.trace import Trace

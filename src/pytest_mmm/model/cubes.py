@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.io.tiles import SAMPLE_DIMS, TILE_VALUES
+from pytest_mmm.io.tiling import SAMPLE_DIMS, TILE_VALUES
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.labels import SAVE_AS_SAMPLED, labels_of, names_of, position_of
 from pytest_mmm.model.shelf import Shelf, is_large

@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.io.tiles import SAMPLE_DIMS
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.model.cubes import Cubes
 from pytest_mmm.model.grid import BLOCK_VALUES, Block, Grid
 from pytest_mmm.numerics import Array, adstock, curve_figures

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.io.lazy import lazy_array
-from pytest_mmm.io.tiles import SAMPLE_DIMS
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.model.grid import BLOCK_VALUES
 from pytest_mmm.numerics import Array
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.io.table import TIME_NAMES
-from pytest_mmm.io.tiles import SAMPLE_DIMS, Dimensioned, average, cell_dims
+from pytest_mmm.io.tiles import Dimensioned, average, cell_dims
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.model.labels import is_dated, labels_of, names_of
 from pytest_mmm.model.shelf import Shelf
 from pytest_mmm.model.values import ByGeo, Effect

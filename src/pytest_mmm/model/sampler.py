@@ -8,7 +8,7 @@ import numpy as np
 
 from pytest_mmm.conventions import conventions
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.io.tiles import SAMPLE_DIMS
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.model.labels import labels_of
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array

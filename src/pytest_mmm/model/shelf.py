@@ -15,7 +15,8 @@ import xarray as xr
 
 from pytest_mmm.errors import TraceError, describe
 from pytest_mmm.io.lazy import lazy_array
-from pytest_mmm.io.tiles import SAMPLE_DIMS, Tile, cell_dims, cell_shape, is_chunked, tiles
+from pytest_mmm.io.tiles import cell_dims, cell_shape, is_chunked, tiles
+from pytest_mmm.io.tiling import SAMPLE_DIMS, Tile
 from pytest_mmm.numerics import Array
 from pytest_mmm.workers import Progress
 

@@ -13,15 +13,8 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.io.tiles import (
-    SAMPLE_DIMS,
-    TILE_VALUES,
-    cell_count,
-    cell_dims,
-    is_chunked,
-    source_of,
-    tiles,
-)
+from pytest_mmm.io.tiles import cell_count, cell_dims, is_chunked, source_of, tiles
+from pytest_mmm.io.tiling import SAMPLE_DIMS, TILE_VALUES
 from pytest_mmm.model.effects import channel_dim, channel_positions
 from pytest_mmm.model.grid import BLOCK_VALUES
 from pytest_mmm.model.labels import time_dim

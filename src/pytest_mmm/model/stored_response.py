@@ -10,7 +10,8 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_dims, cell_shape
+from pytest_mmm.io.tiles import cell_dims, cell_shape
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.model.labels import time_dim
 from pytest_mmm.model.response import NoResponseModel, ResponseModel

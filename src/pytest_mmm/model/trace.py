@@ -17,8 +17,8 @@ from pytest_mmm.io.memory import to_arviz
 from pytest_mmm.io.opening import open_fit
 from pytest_mmm.io.stamps import Stamps
 from pytest_mmm.io.table import InputTable, read_table
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count
-from pytest_mmm.io.tiling import Source, Tile, tiles_of
+from pytest_mmm.io.tiles import cell_count
+from pytest_mmm.io.tiling import SAMPLE_DIMS, Source, Tile, tiles_of
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.layout import Layout
 from pytest_mmm.model.memo import Memo

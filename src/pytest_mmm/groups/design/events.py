@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_dims
+from pytest_mmm.io.tiles import cell_dims
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.model.coefficients import STEM
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.labels import is_dated, labels_of, names_of

@@ -12,7 +12,8 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.groups.mcmc.roles import is_series, must_be_defined
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count, cell_dims, cell_shape, scan
+from pytest_mmm.io.tiles import cell_count, cell_dims, cell_shape, scan
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.labels import labels_of
 from pytest_mmm.model.trace import Trace

@@ -15,8 +15,8 @@ from pytest_mmm import head_start
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.groups.mcmc.constants import kinds_of
 from pytest_mmm.head_start.results import Results
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count, cell_dims, scan, source_of
-from pytest_mmm.io.tiling import Source
+from pytest_mmm.io.tiles import cell_count, cell_dims, scan, source_of
+from pytest_mmm.io.tiling import SAMPLE_DIMS, Source
 from pytest_mmm.model.effects import is_sampled
 from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.memo import Arrays

@@ -13,7 +13,7 @@ from pytest_mmm.findings import Finding
 from pytest_mmm.groups.mcmc.checks import CHECKS, McmcContext
 from pytest_mmm.groups.mcmc.quantities import Quantities
 from pytest_mmm.groups.mcmc.report import McmcReport
-from pytest_mmm.io.tiles import SAMPLE_DIMS
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.model.sampler import statistic
 from pytest_mmm.text import count, number
 from pytest_mmm.views import (

@@ -13,7 +13,6 @@ from pytest_mmm.findings import Record
 from pytest_mmm.groups.plausibility.curves import curve_figures
 from pytest_mmm.groups.plausibility.limits import PlausibilityLimits
 from pytest_mmm.groups.plausibility.without_media import media_exceed_target
-from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.model.contributions import contributions
 from pytest_mmm.model.margins import marginal_roi_draws
 from pytest_mmm.model.returns import channel_return, roi_draws, why_no_roi
@@ -24,6 +23,7 @@ from pytest_mmm.numerics.curve_figures import SetBy
 from pytest_mmm.numerics.estimates import INTERVAL
 from pytest_mmm.numerics.quantiles import quantiles
 from pytest_mmm.policy.tables import Policy
+from pytest_mmm.workers import with_progress
 
 _UNKNOWN = np.array([[np.nan, np.nan]])
 

@@ -8,11 +8,11 @@ from contextlib import suppress
 import numpy as np
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.model.response_curves import USUAL_REACH, response_curve, through
 from pytest_mmm.model.returns import spend_shares
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.views import Curve, Section
+from pytest_mmm.workers import with_progress
 
 MAX_CURVES = 9
 POINTS = 41

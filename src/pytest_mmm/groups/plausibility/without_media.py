@@ -11,7 +11,7 @@ import pandas as pd
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.groups.predictive.scoring import scored
-from pytest_mmm.io.tiles import TILE_VALUES
+from pytest_mmm.io.tiling import TILE_VALUES
 from pytest_mmm.model.contributions import contributions
 from pytest_mmm.model.grid import Block, Grid
 from pytest_mmm.model.labels import is_dated

@@ -9,7 +9,8 @@ import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, quietly
 from pytest_mmm.io.memory import import_arviz, to_arviz
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_count, tiles
+from pytest_mmm.io.tiles import cell_count, tiles
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.model.memo import Arrays
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array

@@ -11,7 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.io.tiles import SAMPLE_DIMS, average, cell_dims
+from pytest_mmm.io.tiles import average, cell_dims
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.model.labels import label_text, labels_of
 from pytest_mmm.model.values import Scaling
 from pytest_mmm.numerics import Array

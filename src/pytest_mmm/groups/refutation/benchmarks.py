@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_mmm.errors import MissingEvidence
-from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.model.answers import Answer, answers
 from pytest_mmm.model.regressors import inputs_by_row, transformed_media
 from pytest_mmm.model.rows import Rows, rows_of
@@ -16,6 +15,7 @@ from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import DECLARE
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.confounding import Benchmark, regress, unexplained_lengths
+from pytest_mmm.workers import with_progress
 
 
 class Confounding(NamedTuple):

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_mmm.errors import MissingEvidence, Untrustworthy
-from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.model.periods import quarter
 from pytest_mmm.model.regressors import inputs_by_row
 from pytest_mmm.model.rows import REFIT, Rows, rows_of
@@ -16,6 +15,7 @@ from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.linear_response import MAX_LEVERAGE, Added
 from pytest_mmm.numerics.normal_scores import t_as_normal
+from pytest_mmm.workers import with_progress
 
 PLACEBOS, LEAST_FOR_A_CHANNEL, LEAST_PLACEBOS = 150, 8, 20
 LEAST_PERIODS = 24

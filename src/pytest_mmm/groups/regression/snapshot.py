@@ -15,7 +15,6 @@ from pytest_mmm.baseline.series import held_contributions, if_held, in_order, se
 from pytest_mmm.baseline.snapshot import SCHEMA, ChannelSnapshot, Curve, GeoEffects, Snapshot
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.groups.predictive.scoring import scored
-from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.groups.robustness.borderline import judged
 from pytest_mmm.groups.robustness.report import degrees_of_freedom
 from pytest_mmm.model import returns
@@ -26,6 +25,7 @@ from pytest_mmm.model.shared import inputs_of
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Comparable, Effect
 from pytest_mmm.numerics.estimates import estimate, estimates
+from pytest_mmm.workers import with_progress
 
 
 def _fingerprint(trace: Trace) -> str | None:

@@ -9,7 +9,6 @@ import numpy as np
 
 from pytest_mmm.findings import Finding
 from pytest_mmm.groups.base import Context, verdict
-from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.groups.robustness.limits import PRIOR_RANGE, RobustnessLimits
 from pytest_mmm.groups.robustness.measurement import judged_effects
 from pytest_mmm.groups.robustness.report import ChannelRobustness, RobustnessReport, by_channel
@@ -20,6 +19,7 @@ from pytest_mmm.numerics.estimates import INTERVAL
 from pytest_mmm.numerics.quantiles import quantiles
 from pytest_mmm.numerics.tails import MIN_DRAWS, central_range
 from pytest_mmm.text import number, sentence
+from pytest_mmm.workers import with_progress
 
 CONFLICT = "robustness.prior_conflict"
 REMEDY = (

@@ -10,7 +10,6 @@ from statistics import NormalDist
 
 from pytest_mmm.errors import MissingEvidence
 from pytest_mmm.findings import Record
-from pytest_mmm.groups.progress import with_progress
 from pytest_mmm.groups.robustness.diagnosis import Diagnosis, diagnose
 from pytest_mmm.groups.robustness.limits import PRIOR_DOMINATED_CONTRACTION, RobustnessLimits
 from pytest_mmm.groups.robustness.measurement import Measured, measure_channel
@@ -18,6 +17,7 @@ from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics.sensitivity import partial_r2_from_t, robustness_value
 from pytest_mmm.policy.tables import Policy
 from pytest_mmm.text import number
+from pytest_mmm.workers import with_progress
 
 CAVEAT = (
     "These effects assume no hidden confounder. The robustness value (RV) borrows from least "

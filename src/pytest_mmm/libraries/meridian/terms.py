@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.io.tiles import SAMPLE_DIMS
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.libraries.meridian.names import COVARIATES, KINDS, WITH_REACH
 from pytest_mmm.libraries.meridian.options import DECAYS, SATURATIONS, chosen_for
 from pytest_mmm.libraries.meridian.panel import Panel

@@ -12,7 +12,8 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_dims
+from pytest_mmm.io.tiles import cell_dims
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.libraries.pymc_marketing import terms
 from pytest_mmm.libraries.pymc_marketing.names import MULTIPLIER
 from pytest_mmm.libraries.pymc_marketing.settings import SAVE_AGAIN

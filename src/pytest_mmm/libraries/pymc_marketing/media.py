@@ -12,7 +12,8 @@ import pandas as pd
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.io.tiles import SAMPLE_DIMS, cell_dims
+from pytest_mmm.io.tiles import cell_dims
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.libraries.pymc_marketing.channels import RESPONSE, ChannelSet
 from pytest_mmm.libraries.pymc_marketing.data import by_date
 from pytest_mmm.libraries.pymc_marketing.names import CONTRIBUTION, first_of

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.io.tiles import SAMPLE_DIMS
+from pytest_mmm.io.tiling import SAMPLE_DIMS
 from pytest_mmm.libraries.pymc_marketing import terms
 from pytest_mmm.libraries.pymc_marketing.channels import ChannelSet
 from pytest_mmm.libraries.pymc_marketing.likelihood import Likelihood
