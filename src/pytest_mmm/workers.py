@@ -9,10 +9,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import Any, TextIO, TypeVar
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -34,10 +35,26 @@ def _container_cpus() -> float:
     return math.inf
 
 
+def _visible_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def thread_count() -> int:
-    cpus = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cpus = math.ceil(min(_visible_cpus(), _container_cpus()))
     siblings = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
-    return max(1, min(MAX_THREADS, math.ceil(min(cpus, _container_cpus())) // siblings))
+    return max(1, min(MAX_THREADS, cpus // siblings))
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def within_our_share() -> AbstractContextManager[object]:
+    """BLAS spins a thread for each CPU that it sees, even those of other xdist workers."""
+    return nullcontext() if thread_count() >= _visible_cpus() else _blas().limit(limits=1)
 
 
 def in_parallel(work: Callable[[Job], Done], jobs: Iterable[Job], ahead: int) -> Iterator[Done]:

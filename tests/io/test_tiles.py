@@ -123,3 +123,15 @@ def test_progress_shows_only_on_a_terminal(monkeypatch, terminal, ci, shown):
     with workers.Progress("work", 4) as progress:
         progress.advance()
     assert ("work: 25% of 4" in stream.getvalue()) == shown
+
+
+def test_blas_has_one_thread_beside_other_workers_and_gets_the_rest_back(monkeypatch):
+    def threads():
+        return [pool["num_threads"] for pool in workers._blas().info()]
+
+    before = threads()
+    monkeypatch.setattr(workers, "_visible_cpus", lambda: 4)
+    monkeypatch.setenv("PYTEST_XDIST_WORKER_COUNT", "4")
+    with workers.within_our_share():
+        assert threads() == [1] * len(before)
+    assert threads() == before

@@ -25,6 +25,7 @@ from pytest_mmm.outputs import BASELINE, Output, OutputError, write_together
 from pytest_mmm.policy.tables import Policy
 from pytest_mmm.results import Acceptance, GateResult, Outcome, by_trace
 from pytest_mmm.text import listing
+from pytest_mmm.workers import within_our_share
 
 Render = Callable[[GateResult, str], str]
 
@@ -127,7 +128,8 @@ class Gate:
             self._judged[task.target] = None
             outcomes = [judging.unreadable(task.target.info, task.rule.group, error)]
         else:
-            outcomes = [self._outcome(task, target) for target in parts]
+            with within_our_share():
+                outcomes = [self._outcome(task, target) for target in parts]
         self.loader.finish_task(task.target)
         return [replace(one, duty=task.duty, policy=task.target.home.id) for one in outcomes]
 

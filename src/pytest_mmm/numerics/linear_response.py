@@ -68,12 +68,17 @@ class LinearResponse:
         """Each row's own."""
         return np.asarray(np.einsum("rd,rd->r", self.spread, self.spread), float)
 
+    def _spread_times(self, columns: Array) -> Array:
+        """In parts, because BLAS would copy half of a large panel, and keep the room."""
+        parts = np.array_split(self.spread, 1 + self.spread.size // _VALUES_IN_A_BATCH)
+        return np.concatenate([part @ columns for part in parts])
+
     def covariances(self, quantities: Array) -> Array:
         """Of (quantity, draw) values with each row, as (row, quantity)."""
         centred = quantities - quantities.mean(axis=1, keepdims=True)
         sizes = np.linalg.norm(centred, axis=1, keepdims=True)
         unit = (centred / np.where(sizes > 0, sizes, 1)).astype(self.spread.dtype)
-        return np.asarray((self.spread @ unit.T) * sizes.T / math.sqrt(quantities.shape[1] - 1))
+        return np.asarray(self._spread_times(unit.T) * sizes.T / math.sqrt(quantities.shape[1] - 1))
 
     def _batch(self, blocks: Array, covariances: Array) -> tuple[Array, ...]:
         is_row = blocks >= 0
@@ -116,7 +121,7 @@ class LinearResponse:
     def unexplained(self, columns: Array) -> Array:
         """(I − H) times each of (column, row) values."""
         along = columns.astype(self.spread.dtype) @ self.spread
-        return np.asarray(columns - along @ self.spread.T)
+        return np.asarray(columns - self._spread_times(along.T).T)
 
     def with_each(self, controls: Array, covariances: Array | None = None) -> Added:
         """`controls` is (control, row)."""

@@ -15,6 +15,7 @@ from pytest_mmm.numerics import Array
 
 DOUBLING = math.log(2)
 _LEAST_SHARE_OF_DRAWS, _MOST_HALVINGS = 0.1, 12
+_CELLS_AT_ONCE = 16
 _SDS_BETWEEN_QUARTILES = 2 * NormalDist().inv_cdf(0.75)
 
 
@@ -72,7 +73,9 @@ def slopes(posterior: Array, prior: Array, quantities: Array) -> tuple[Array, fl
     variance of a slope's Monte Carlo error, times the ESS over the quantity's variance.
     """
     surprise, power = _surprise(posterior, prior)
-    halfway = surprise * math.exp(-power * DOUBLING / 2)
-    weights, score = _reachable(surprise - halfway), power * halfway
-    pull = (weights * (score - (weights * score).sum(axis=1, keepdims=True))).sum(axis=0)
+    pull = np.zeros(surprise.shape[1])
+    for some in np.array_split(surprise, math.ceil(len(surprise) / _CELLS_AT_ONCE)):
+        halfway = some * math.exp(-power * DOUBLING / 2)
+        weights, score = _reachable(some - halfway), power * halfway
+        pull += (weights * (score - (weights * score).sum(axis=1, keepdims=True))).sum(axis=0)
     return np.asarray(quantities @ pull), float(pull @ pull * pull.size)

@@ -11,9 +11,8 @@ import pandas as pd
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
 from pytest_mmm.groups.predictive.scoring import scored
-from pytest_mmm.io.tiling import TILE_VALUES
 from pytest_mmm.model.contributions import contributions
-from pytest_mmm.model.grid import Block, Grid
+from pytest_mmm.model.grid import BLOCK_VALUES, Block, Grid
 from pytest_mmm.model.labels import is_dated
 from pytest_mmm.model.response import NoResponseModel
 from pytest_mmm.model.series import over_time
@@ -98,7 +97,7 @@ def media_shares(trace: Trace) -> Array:
 
 def _sampled_blocks(grid: Grid, draws: int) -> Iterator[Block]:
     """Each chain's first draws, which lie together in a file."""
-    width = max(1, TILE_VALUES // (draws * len(grid.periods)))
+    width = max(1, BLOCK_VALUES // (draws * len(grid.periods)))
     for chain in range(grid.chains):
         for start in range(0, len(grid.geos), width):
             yield Block(chain, slice(0, draws), slice(start, min(start + width, len(grid.geos))))
