@@ -1,5 +1,6 @@
 """NetCDF groups are read as xarray reads them."""
 
+import pickle
 from pathlib import Path
 
 import h5py
@@ -95,3 +96,26 @@ def test_only_a_whole_array_as_stored_has_an_identity(assorted, tmp_path):
     for other in (*changed, fit.groups["posterior"]["masked"]):
         assert source_of(other).identity is None
     fit.close()
+
+
+def test_a_group_can_be_copied_edited_sent_and_saved_as_xarrays_can(assorted, tmp_path):
+    some = assorted[["plain", "flag"]].drop_vars("week")
+    some.to_netcdf(
+        tmp_path / "fit.nc",
+        group="posterior",
+        engine="h5netcdf",
+        encoding={"plain": {"zlib": True}},
+    )
+    fit = open_fit(tmp_path / "fit.nc")
+    group = fit.groups["posterior"]
+    sent, part = (pickle.loads(pickle.dumps(data)) for data in (group, group.isel(draw=[3, 1])))
+    edited = group.copy(deep=True)
+    edited["plain"][1, 1, 1] = 7
+    assert edited["plain"].values[1, 1, 1] == 7
+    assert source_of(edited["plain"]).identity is None
+    assert source_of(group["plain"]).identity
+    group.to_netcdf(tmp_path / "again.nc", engine="h5netcdf")
+    fit.close()
+    xr.testing.assert_equal(sent, some)
+    xr.testing.assert_equal(part, some.isel(draw=[3, 1]))
+    xr.testing.assert_equal(xr.load_dataset(tmp_path / "again.nc", engine="h5netcdf"), some)

@@ -29,7 +29,7 @@ _running: list[tuple[subprocess.Popen[bytes], IO[bytes]]] = []
 def _is_worth_it(trace: str) -> bool:
     # On Windows, a file that is open elsewhere can't be replaced, as a fixture may want to.
     is_possible = os.name == "posix" and not is_remote(trace) and thread_count() > 1
-    if not is_possible or "xarray" in sys.modules or not Path(trace).is_file():
+    if not (is_possible and sys.executable) or "xarray" in sys.modules or not Path(trace).is_file():
         return False
     with Path(trace).open("rb") as file:
         return os.fstat(file.fileno()).st_size >= LEAST_BYTES and file.read(4) == b"\x89HDF"

@@ -22,11 +22,21 @@ class _OnDisk(xr.backends.BackendArray):
         basic = indexing.IndexingSupport.BASIC
         return indexing.explicit_indexing_adapter(key, self.shape, basic, self._read)
 
+    def __deepcopy__(self, _: object) -> _OnDisk:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An open file can't go to another process, so the values do."""
+        return indexing.NumpyIndexingAdapter, (self._read((slice(None),) * len(self.shape)),)
+
 
 class _Whole(indexing.LazilyIndexedArray):
     """Any selection from it is a new object, and so has no `source`."""
 
     source: Source | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return indexing.LazilyIndexedArray, (self.array, self.key)
 
 
 def lazy_array(shape: tuple[int, ...], dtype: np.dtype[Any], read: Read) -> Any:
@@ -36,12 +46,13 @@ def lazy_array(shape: tuple[int, ...], dtype: np.dtype[Any], read: Read) -> Any:
 
 def lazy_source(source: Source) -> Any:
     """The same, for a source whose `read` takes those. `as_stored` gives it back."""
-    array = _Whole(_OnDisk(source.shape, source.dtype, source.read))
+    array: Any = _Whole(_OnDisk(source.shape, source.dtype, source.read))
     array.source = source
-    return array
+    return indexing.CopyOnWriteArray(array)
 
 
 def as_stored(variable: Any) -> Source | None:
     """Its source, unless its values have since been decoded, selected, loaded or replaced."""
     data: object = variable._data
-    return data.source if isinstance(data, _Whole) else None
+    inner = data.array if isinstance(data, indexing.CopyOnWriteArray) else None
+    return inner.source if isinstance(inner, _Whole) else None
