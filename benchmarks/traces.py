@@ -103,7 +103,7 @@ def parameters_only(periods, geos, channels, draws=1000):
         {"chain": range(4), "draw": range(draws)},
     )
 
-    def near(centre, dims, spread=0.05, samples=(4, draws)):
+    def near(centre, dims, spread=0.005, samples=(4, draws)):
         shape = (*samples, *(len(cells[dim]) for dim in dims))
         return (*SAMPLES, *dims), centre * rng.lognormal(0, spread, shape)
 

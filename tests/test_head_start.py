@@ -3,13 +3,12 @@
 import json
 import sys
 import tempfile
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from synthetic import SAMPLES, chains, linear_fit, save
+from synthetic import FITS, SAMPLES, chains, linear_fit, save
 
-from pytest_mmm import Diagnostics, head_start, load_trace
+from pytest_mmm import Diagnostics, head_start, load_trace, render, run_gate
 from pytest_mmm.groups.mcmc.quantities import Quantities
 from pytest_mmm.numerics.convergence import Convergence
 
@@ -79,10 +78,11 @@ def test_a_variable_that_is_left_out_vouches_for_no_chain(fit, monkeypatch, requ
 
 def test_it_may_be_stopped_anywhere(fit, monkeypatch, request):
     expected, whole = table(fit[1]), finished(fit[1], monkeypatch, request)
+    (running,) = head_start._running
     for size in (0, 3, 9, 100, 129, *np.linspace(200, len(whole) - 1, 12, dtype=int)):
         with tempfile.TemporaryFile(buffering=0) as cut:
             cut.write(whole[:size])
-            monkeypatch.setattr(head_start, "joined", lambda cut=cut: nullcontext(cut))
+            head_start._running[:] = [running._replace(written=cut)]
             require_equal(table(fit[1]), expected)
 
 
@@ -119,3 +119,11 @@ def test_a_run_gives_the_same_report_and_leaves_no_process(fit, pytester):
     report = json.loads((pytester.path / "report.json").read_text())["traces"][0]["reports"]["mcmc"]
     with Diagnostics(fit[1]) as diagnostics:
         assert report["max_rhat"] == pytest.approx(diagnostics.mcmc_report().max_rhat, rel=1e-12)
+
+
+def test_contributions_in_chunks_are_added_up_whoever_measured_them(monkeypatch, request):
+    path = FITS / "pm0_geo.nc"
+    alone = render(run_gate(path), "json")
+    monkeypatch.setattr(head_start, "LEAST_BYTES", 0)
+    finished(path, monkeypatch, request)
+    assert render(run_gate(path), "json") == alone

@@ -14,7 +14,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from pytest_mmm.files import MEGABYTE, is_remote
 from pytest_mmm.policy import toml
@@ -23,7 +23,13 @@ from pytest_mmm.workers import thread_count
 # A smaller file is done in about the time that a process takes to start.
 LEAST_BYTES = 8 * MEGABYTE
 
-_running: list[tuple[subprocess.Popen[bytes], IO[bytes]]] = []
+
+class Running(NamedTuple):
+    process: subprocess.Popen[bytes]
+    written: IO[bytes]
+
+
+_running: list[Running] = []
 
 
 def _is_worth_it(trace: str) -> bool:
@@ -43,16 +49,14 @@ def _declared(start: Path) -> list[str]:
 
 
 @contextmanager
-def joined() -> Iterator[IO[bytes] | None]:
-    """The file that a second process is writing, for the first to ask. The process then ends."""
-    if not _running:
-        yield None
-        return
-    process, written = _running.pop()
+def joined() -> Iterator[Running | None]:
+    """A second process, for the first to ask. It ends when they are done."""
+    running = _running.pop() if _running else None
     try:
-        yield written
+        yield running
     finally:
-        process.kill()
+        if running:
+            running.process.kill()
 
 
 @contextmanager
@@ -78,6 +82,6 @@ def head_start(traces: Sequence[str], start: Path) -> Iterator[None]:
                 )
                 cleanup.enter_context(process)
                 cleanup.callback(process.kill)
-                _running.append((process, written))
+                _running.append(Running(process, written))
                 cleanup.callback(_running.clear)
         yield

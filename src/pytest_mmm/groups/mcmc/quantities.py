@@ -83,14 +83,23 @@ def _converge(trace: Trace, variables: Sequence[Source], mcse: bool) -> Arrays:
     work = _kernels(
         variables[0], mcse=mcse, rows=min(len(table), MOST_ROWS), doubted_from=doubted_from
     )
-    with head_start.joined() as written:
-        ahead = Results(written, variables) if written and not mcse else None
-        if ahead:
-            keep(*ahead.latest())
-        for positions, found in scan(variables, work, "R-hat and ESS", trace.tiles, wanted):
-            keep(positions, *found)
-            if ahead:
-                keep(*ahead.latest())
+    is_shared = np.repeat(
+        [v.name in trace.co_readers for v in variables], list(map(cell_count, variables))
+    )
+    with head_start.joined() as other:
+        theirs = Results(other.written, variables) if other and not mcse else None
+
+        def catch_up() -> None:
+            if other and theirs:
+                keep(*(found := theirs.latest()))
+                # This process inflates those chunks anyway, so the core is better spent here.
+                if is_shared[found[0]].any():
+                    other.process.kill()
+
+        catch_up()
+        for positions, measured in scan(variables, work, "R-hat and ESS", trace.tiles, wanted):
+            keep(positions, *measured)
+            catch_up()
     return {"table": table, "moves": moves}
 
 
