@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import itertools
-import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from pytest_mmm import head_start
 from pytest_mmm.errors import EvidenceError
 from pytest_mmm.groups.mcmc.constants import kinds_of
-from pytest_mmm.head_start.results import Results
+from pytest_mmm.groups.mcmc.measuring import converge, kernels
 from pytest_mmm.io.tiles import cell_count, cell_dims, scan, source_of
 from pytest_mmm.io.tiling import SAMPLE_DIMS, Source
 from pytest_mmm.model.effects import is_sampled
@@ -22,13 +20,6 @@ from pytest_mmm.model.labels import names_of
 from pytest_mmm.model.memo import Arrays
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array
-from pytest_mmm.numerics.convergence import (
-    MOST_ROWS,
-    NEARLY_MIXED,
-    RESULT,
-    USUAL_RHAT_LIMIT,
-    Convergence,
-)
 from pytest_mmm.text import suggest
 
 # Rounding can swap two ranks in a multiple of a quantity, which moves its figures this little.
@@ -58,51 +49,6 @@ def _selected(posterior: xr.Dataset, var_names: Sequence[str] | None) -> list[So
     return variables
 
 
-def _kernels(variable: Source, **options: Any) -> Callable[[Array, Array], tuple[Array, Array]]:
-    """Work for `scan`, with a kernel for each thread."""
-    own = threading.local()
-
-    def work(values: Array, _: Array) -> tuple[Array, Array]:
-        if not hasattr(own, "kernel"):
-            own.kernel = Convergence(*(variable.sizes[dim] for dim in SAMPLE_DIMS), **options)
-        kernel: Convergence = own.kernel
-        return kernel(values)
-
-    return work
-
-
-def _converge(trace: Trace, variables: Sequence[Source], mcse: bool) -> Arrays:
-    table = np.empty(sum(map(cell_count, variables)), RESULT)
-    moves, wanted = np.zeros(variables[0].sizes["chain"], bool), np.ones(len(table), bool)
-
-    def keep(positions: Array, rows: Array, moved: Array) -> None:
-        table[positions], wanted[positions] = rows, False
-        moves[moved.any(axis=0)] = True
-
-    doubted_from = NEARLY_MIXED if mcse else USUAL_RHAT_LIMIT
-    work = _kernels(
-        variables[0], mcse=mcse, rows=min(len(table), MOST_ROWS), doubted_from=doubted_from
-    )
-    is_shared = np.repeat(
-        [v.name in trace.co_readers for v in variables], list(map(cell_count, variables))
-    )
-    with head_start.joined() as other:
-        theirs = Results(other.written, variables) if other and not mcse else None
-
-        def catch_up() -> None:
-            if other and theirs:
-                keep(*(found := theirs.latest()))
-                # This process inflates those chunks anyway, so the core is better spent here.
-                if is_shared[found[0]].any():
-                    other.process.kill()
-
-        catch_up()
-        for positions, measured in scan(variables, work, "R-hat and ESS", trace.tiles, wanted):
-            keep(positions, *measured)
-            catch_up()
-    return {"table": table, "moves": moves}
-
-
 class Quantities:
     """`table` has a row for each scalar, in array order."""
 
@@ -116,14 +62,14 @@ class Quantities:
         self._starts = np.cumsum([0, *map(cell_count, self.variables)])
         mcse = mcse or ("convergence", var_names, True) in trace.memo
         found = trace.memo.arrays(
-            ("convergence", var_names, mcse), lambda: _converge(trace, self.variables, mcse)
+            ("convergence", var_names, mcse), lambda: converge(trace, self.variables, mcse)
         )
         self.table, self.chain_moves = found["table"], found["moves"]
 
     def chances(self, flagged: Array) -> Array:
         """Of these R-hats, had the chains converged. Any that the table lacks are read again."""
         chances = self.table["r_hat_chance"].copy()
-        work = _kernels(self.variables[0], mcse=False, doubted_from=0)
+        work = kernels(self.variables[0], mcse=False, doubted_from=0)
         lacking = flagged & np.isnan(chances)
         if lacking.any():
             for positions, (rows, _) in scan(self.variables, work, "chance R-hat", wanted=lacking):
