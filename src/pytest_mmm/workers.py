@@ -57,9 +57,11 @@ def within_our_share() -> AbstractContextManager[object]:
     return nullcontext() if thread_count() >= _visible_cpus() else _blas().limit(limits=1)
 
 
-def in_parallel(work: Callable[[Job], Done], jobs: Iterable[Job], ahead: int) -> Iterator[Done]:
+def in_parallel(
+    work: Callable[[Job], Done], jobs: Iterable[Job], ahead: int, most_threads: int = MAX_THREADS
+) -> Iterator[Done]:
     """Results in order. Only `ahead` jobs wait at a time, which bounds their memory."""
-    threads = thread_count()
+    threads = min(thread_count(), most_threads)
     pool = ThreadPoolExecutor(threads, thread_name_prefix="pytest-mmm")
     waiting: deque[Future[Done]] = deque()
     try:

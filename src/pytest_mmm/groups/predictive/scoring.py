@@ -26,13 +26,13 @@ from pytest_mmm.model.series import ROUNDING, over_time
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Scaling
 from pytest_mmm.numerics import Array, scores
-from pytest_mmm.workers import Progress, in_parallel, thread_count
+from pytest_mmm.workers import Progress, in_parallel
 
 LEVELS = (0.5, NOMINAL_COVERAGE)
 # Enough for a variance to within about a tenth.
 MAX_PATHS = 250
 # Each thread holds all of the predictions that are drawn for its geo.
-_MAX_VALUES_AT_ONCE = 12_000_000
+_MAX_VALUES_AT_ONCE = 6_000_000
 SUMMARY = (
     "scale",
     "num_observations",
@@ -150,9 +150,9 @@ def _score_model(
         return rows
 
     parts, in_a_geo = [], grid.chains * grid.draws * len(grid.periods)
-    is_too_large = in_a_geo * thread_count() > _MAX_VALUES_AT_ONCE
+    threads = max(1, _MAX_VALUES_AT_ONCE // in_a_geo)
     with Progress("predictive scores", len(geos)) as progress:
-        for rows in map(work, geos) if is_too_large else in_parallel(work, geos, ahead=0):
+        for rows in in_parallel(work, geos, ahead=0, most_threads=threads):
             parts.append(rows)
             progress.advance()
     return _columns(observed.ravel(), np.concatenate(parts, axis=1), levels)
