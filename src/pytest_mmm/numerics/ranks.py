@@ -30,6 +30,16 @@ def _runs(level: Array) -> tuple[Array, Array]:
     return edges[:-1], edges[1:] - edges[:-1]
 
 
+def _neighbours(
+    places: Array, level: Array, exact: Callable[[Array], Array]
+) -> tuple[Array, Array]:
+    """The exact values at the level positions, and at the positions after them."""
+    if 2 * level.size < places.size:
+        return exact(places.take(level)), exact(places[1:].take(level))
+    ordered = exact(places)
+    return ordered.take(level), ordered[1:].take(level)
+
+
 def _put_right(places: Array, level: Array, falls: Array, exact: Callable[[Array], Array]) -> None:
     """Sorts, by their exact values, those runs of level keys in which a value falls."""
     starts, lengths = _runs(level)
@@ -80,10 +90,10 @@ class Ranker:
         keys &= self._mask
         keys += self._starts[: len(values)]
 
-        left, right = exact(places[level]), exact(places[level + 1])
+        left, right = _neighbours(places, level, exact)
         if (falls := left > right).any():
             _put_right(places, level, falls, exact)
-            left, right = exact(places[level]), exact(places[level + 1])
+            left, right = _neighbours(places, level, exact)
         scores[places] = self._scores[: places.size]
         if (tied := level[left == right]).size:
             starts, lengths = _runs(tied)
