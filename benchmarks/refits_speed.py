@@ -32,7 +32,7 @@ def gate(path, *options):
     with tempfile.TemporaryDirectory() as empty:
         command = [sys.executable, "-m", "pytest", f"--mmm-trace={path}", *options]
         run = subprocess.run(command, cwd=empty, capture_output=True, text=True)
-    if "Stability" not in run.stdout or "Refutation" not in run.stdout:
+    if "Approximate backtest" not in run.stdout or "Placebos" not in run.stdout:
         raise SystemExit(f"The run left out the checks that stand for refits:\n{run.stdout}")
 
 
