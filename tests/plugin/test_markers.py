@@ -148,8 +148,8 @@ def test_unchecked_default_groups_are_named(project):
 def test_fixtures_share_one_load_and_one_computation(project, monkeypatch):
     from pytest_mmm.groups.mcmc import quantities
 
-    calls, real = [], quantities._converge
-    monkeypatch.setattr(quantities, "_converge", lambda *a: calls.append(1) or real(*a))
+    calls, real = [], quantities.converge
+    monkeypatch.setattr(quantities, "converge", lambda *a: calls.append(1) or real(*a))
     project.tests(
         "seen = set()\n@pytest.mark.mmm_mcmc_ok\n@pytest.mark.parametrize('n', range(3))\n"
         "def test_it(n, mmm_trace, mmm_idata, mmm_diagnostics, mmm_policy):\n"

@@ -1,11 +1,11 @@
 COUNTING = """
 from pytest_mmm.groups.mcmc import quantities
-real = quantities._converge
+real = quantities.converge
 def counted(*arguments):
     with open("computed", "a") as log:
         log.write("x")
     return real(*arguments)
-quantities._converge = counted
+quantities.converge = counted
 """
 REPORTS = {"json": "report.json", "csv": "r.csv", "markdown": "r.md", "html": "r.html"}
 
