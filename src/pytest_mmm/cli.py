@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import io
 import os
-import runpy
 import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, NoReturn
 
 from pytest_mmm import collector, options, outputs
@@ -75,8 +75,12 @@ def _load_plugin(path: Path, cleanup: ExitStack) -> None:
     # As under pytest, it may import the modules beside it.
     sys.path.insert(0, str(path.parent))
     cleanup.callback(sys.path.remove, str(path.parent))
+    # As a module, it lasts to the end of the process, which then flushes any file that it holds.
+    name = f"mmm_gate_plugin_{path.stem}"
+    sys.modules[name] = module = ModuleType(name)
+    module.__file__, members = str(path), vars(module)
     try:
-        members = runpy.run_path(str(path))
+        SourceFileLoader(name, str(path)).exec_module(module)
     except (Exception, SystemExit) as fault:  # The user's code can raise anything.
         cause = f"{path} can't be loaded ({describe(fault)})."
         raise PolicyError(cause, "Check the path, or correct the file.") from None
@@ -115,14 +119,16 @@ def _run(parsed: argparse.Namespace, reports: dict[str, Path], cleanup: ExitStac
     here, plugins = Path.cwd(), dict.fromkeys(Path(path).resolve() for path in parsed.plugin)
     parsed.mmm_trace = [*parsed.fits, *parsed.mmm_trace]
     cleanup.enter_context(head_start(parsed.mmm_trace, here))
-    collector.skip_at_exit(after_collecting=bool(plugins))
     with collector.paused():
+        from pytest_mmm import registry
         from pytest_mmm.engine import project, starting
         from pytest_mmm.reporters import formats, terminal
 
-        for path in plugins:
-            _load_plugin(path, cleanup)
-        gate, given = starting.open_gate(parsed, here, [here])
+        registry.manager()
+
+    for path in plugins:
+        _load_plugin(path, cleanup)
+    gate, given = starting.open_gate(parsed, here, [here])
     cleanup.enter_context(closing(gate))
     targets = given or _declared(gate, here, is_optional=parsed.mmm_optional)
     tasks = [gate.assign(t, rule, "mmm-gate") for t in targets for rule in gate.rules(t.home)]
@@ -150,6 +156,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if unknown:
                 hint = " (options have no --mmm- here)" if unknown[0].startswith("--mmm-") else ""
                 parser.error(f"There is no option {unknown[0]}{hint}")
+            if arguments is None and not parsed.plugin:
+                collector.skip_at_exit()
             return _run(parsed, reports, cleanup)
         except MmmError as error:
             from pytest_mmm.reporters.terminal import inert

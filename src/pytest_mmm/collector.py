@@ -36,11 +36,9 @@ def frozen() -> Iterator[None]:
         gc.unfreeze()
 
 
-def skip_at_exit(*, after_collecting: bool) -> None:
+def skip_at_exit() -> None:
     """Python would take every module apart, only for the system to take the memory back.
 
-    Where a user's code has run, its garbage is still collected first.
+    Never call this where a user's code has run: a file that it left open might not be flushed.
     """
     atexit.register(gc.freeze)
-    if after_collecting:
-        atexit.register(gc.collect)

@@ -8,7 +8,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from synthetic import linear_fit, save
+from synthetic import HEALTHY, linear_fit, save
 
 MCMC, FRAGILE = "@pytest.mark.mmm_mcmc_ok", "@pytest.mark.mmm_not_fragile"
 SOURCE = "@pytest.fixture(scope='session')\ndef mmm_source(): return {!r}\n"
@@ -353,3 +353,20 @@ def test_a_leak_in_a_users_test_is_still_heard_of(project, pytester):
     )
     run = pytester.runpytest_subprocess(f"--mmm-trace={project.path / 'good.nc'}")
     assert "OSError: leaked" in str(run.stdout) + str(run.stderr)
+
+
+LEFT_OPEN = "class Log:\n    file = open('log.txt', 'w')\nLog.file.write('kept')\n"
+
+
+@pytest.mark.parametrize("place", ["conftest", "test_left_open"])
+def test_a_file_that_a_user_left_open_is_still_flushed(pytester, place):
+    pytester.makepyfile(**{place: LEFT_OPEN})
+    assert pytester.runpytest_subprocess(f"--mmm-trace={HEALTHY}").ret == 0
+    assert (pytester.path / "log.txt").read_text() == "kept"
+
+
+def test_so_is_one_of_the_commands_plugin(pytester):
+    hook = "import pytest_mmm\n@pytest_mmm.hookimpl\ndef mmm_checks():\n    return []"
+    plugin = pytester.makepyfile(plugin=LEFT_OPEN + hook)
+    assert pytester.run(sys.executable, "-m", "pytest_mmm", HEALTHY, "--plugin", plugin).ret == 0
+    assert (pytester.path / "log.txt").read_text() == "kept"

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
 
 import pytest
 
@@ -53,11 +54,20 @@ def reserve_last_cleanup(config: pytest.Config) -> None:
     config.add_cleanup(last.close)
 
 
-def end_quickly(session: pytest.Session) -> None:
-    """pytest ends with a full collection, to hear from what tests leaked. Ours are spared it."""
-    from pytest_mmm.plugin.items import GateItem
+def _has_users_plugins(config: pytest.Config) -> bool:
+    """A program that calls pytest counts as one."""
+    program = Path(sys.argv[0])
+    command = program.parent.name if program.stem == "__main__" else program.stem
+    plugins = (name for name, _ in config.pluginmanager.list_name_plugin())
+    return (
+        command != "pytest"
+        or any(name.endswith("conftest.py") for name in plugins)
+        or any(not name.startswith("no:") for name in config.option.plugins)
+    )
 
-    is_ours_alone = all(isinstance(item, GateItem) for item in getattr(session, "items", []))
-    collector.skip_at_exit(after_collecting=not is_ours_alone)
-    if is_ours_alone and _LAST_CLEANUP in session.config.stash:
-        session.config.stash[_LAST_CLEANUP].enter_context(collector.frozen())
+
+def end_quickly(config: pytest.Config) -> None:
+    """For a run that imported no test file, and so leaves no garbage that matters."""
+    if _LAST_CLEANUP in config.stash and not _has_users_plugins(config):
+        collector.skip_at_exit()
+        config.stash[_LAST_CLEANUP].enter_context(collector.frozen())

@@ -27,6 +27,7 @@ class Watcher:
         self.unseen = Unseen(config)
         self._run: Run | None = None
         self._why_idle: str | None = None
+        self._has_test_files = False
 
     def start(self) -> Run:
         """The run, which is started if need be."""
@@ -73,9 +74,12 @@ class Watcher:
             startup.start_ahead(self._config)
             self.start()
 
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._run is not None:
-            startup.end_quickly(session)
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        self._has_test_files |= isinstance(collector, pytest.File)
+
+    def pytest_sessionfinish(self) -> None:
+        if self._run is not None and not self._has_test_files:
+            startup.end_quickly(self._config)
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         # An error here would be a traceback. A later hook raises the same one cleanly.
