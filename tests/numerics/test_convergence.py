@@ -132,6 +132,20 @@ def test_equals_arviz_whatever_the_blocks_and_threads(
         )
 
 
+@pytest.mark.parametrize("length", [101, 1000, 3001])
+def test_tail_ess_holds_for_tails_of_any_length(length):
+    smooth = chains(np.random.default_rng(length), (4, length), 0.7)
+    repeated = smooth[:, np.arange(length) // 25 * 25]
+    cases = [smooth, repeated, smooth.round(), *(smooth.clip(*cut) for cut in [(1, 9), (-9, 0)])]
+    draws = np.stack([*cases, (smooth > np.quantile(smooth, 0.99)) * 1.0], axis=-1)
+    ours = Convergence(4, length, mcse=False)(draws)[0]["ess_tail"]
+    for case, found in enumerate(ours):
+        own = draws[:, :, case]
+        events = [1.0 * (own <= level) for level in np.quantile(own, (0.05, 0.95))]
+        sizes = [az.ess(xr.Dataset({"x": (("chain", "draw"), e)}), method="mean") for e in events]
+        assert found == pytest.approx(min(size["x"].item() for size in sizes), rel=1e-8), case
+
+
 def test_only_true_copies_count_as_copied():
     rng = np.random.default_rng(0)
     draws = np.stack([rng.normal(size=(4, 500)), *(rng.random((300, 4, 500)) < 0.002)], axis=-1)

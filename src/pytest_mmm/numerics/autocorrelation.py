@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 
@@ -10,7 +11,7 @@ import numpy as np
 from pytest_mmm.numerics import Array
 
 # Most series stop within the first few lags, where dot products beat an FFT.
-LAG_STAGES = (8, 20, 48)
+LAG_STAGES = (6, 18, 48)
 PADDING = LAG_STAGES[-1]
 # BLAS starts threads of its own for dot products longer than this, which fight with ours.
 _LONGEST_DOT = 10_000
@@ -28,7 +29,7 @@ def _lagged_products(series: Array, first: int, stop: int) -> Array:
     step, shape = series.itemsize, (rows * pieces, lags, width - PADDING, 1)
     shifted = np.ndarray(shape, series.dtype, series, step * first, (step * width, step, step, 0))
     products = np.matmul(series.reshape(-1, 1, 1, width)[..., :-PADDING], shifted)
-    return np.asarray(np.add.reduce(products.reshape(rows, pieces, lags), axis=1, dtype=float))
+    return np.asarray(np.add.reduce(products.reshape(rows, pieces, lags), axis=1))
 
 
 def _all_products(centred: Array) -> Array:
@@ -54,64 +55,65 @@ def _autocorrelation_time(rho: Array, last_pair: int) -> tuple[Array, Array]:
     return 2 * np.add.reduce(kept, axis=1) - 1 + tail, ends[rows, end]
 
 
-def _effective_size(
-    series: Array,
-    means: Array,
-    products_of: Callable[[Array, Array, int, int], Array],
-    centred: Callable[[Array, Array], Array],
-) -> tuple[Array, Array]:
-    """Both functions take some rows' series and means."""
-    rows, chains, length = *series.shape[:2], series.shape[2] - PADDING
-    total = chains * length
-    last_pair = max(0, (length - 3) // 2)
-    products = products_of(series, means, 0, min(LAG_STAGES[0], length))
-    within = products[:, 0] / (total - chains)
-    spread = means - np.add.reduce(means, axis=1, keepdims=True) / chains
-    pooled = products[:, 0] / total + np.einsum("rc,rc->r", spread, spread) / (chains - 1)
-
-    tau, pending = np.ones(rows), (pooled > 0).nonzero()[0]
-    products = products[pending]
-    for stage in (*LAG_STAGES[1:], None, None):
-        rho = 1 - (within[pending, None] - products / total) / pooled[pending, None]
-        rho[:, 0] = 1
-        time, ended = _autocorrelation_time(rho, last_pair)
-        tau[pending] = time
-        pending, products = pending[~ended], products[~ended]
-        if not pending.size:
-            break
-        unfinished = series if pending.size == rows else series.take(pending, axis=0)
-        if stage is None:
-            products = _all_products(centred(unfinished[:, :, :length], means[pending]))
-        else:
-            more = products_of(unfinished, means[pending], products.shape[1], min(stage, length))
-            products = np.concatenate([products, more], axis=1)
-    return total / np.maximum(tau, 1 / math.log10(total)), within
+def variance_of_means(means: Array) -> Array:
+    """Of each row's chains. On so few numbers, `var` takes several times as long."""
+    spread = means - np.add.reduce(means, axis=1, keepdims=True) / means.shape[1]
+    return np.asarray(np.einsum("rc,rc->r", spread, spread) / (means.shape[1] - 1))
 
 
-def effective_size(series: Array, means: Array) -> tuple[Array, Array]:
+class Correlogram:
+    """Each row's autocorrelations, from its chains' means and its first lags' sums of products."""
+
+    def __init__(self, products: Array, means: Array, length: int) -> None:
+        chains = means.shape[1]
+        self._length, self._total = length, chains * length
+        self.within = products[:, 0] / (self._total - chains)
+        """The mean variance of a chain."""
+        pooled = products[:, 0] / self._total + variance_of_means(means)
+        self._varies = pooled > 0
+        self._pooled = np.where(self._varies, pooled, np.nan)
+        self._rho = np.zeros((len(means), PADDING))
+        self._rho[:, : products.shape[1]] = self._of(slice(None), products)
+        self._rho[:, 0] = 1
+
+    def _of(self, rows: Array | slice, products: Array) -> Array:
+        lost = self.within[rows, None] - products / self._total
+        return np.asarray(1 - lost / self._pooled[rows, None])
+
+    def unfinished(self, lags: int) -> Array:
+        """The rows whose sum goes on beyond this many lags."""
+        pairs = self._rho[:, :lags:2] + self._rho[:, 1:lags:2]
+        return np.asarray((np.minimum.reduce(pairs, axis=1) > 0).nonzero()[0])
+
+    def extend(self, rows: Array, first: int, products: Array) -> None:
+        self._rho[rows, first : first + products.shape[1]] = self._of(rows, products)
+
+    def effective_size(self, centred: Callable[[Array], Array]) -> Array:
+        """`centred` gives, as (row, chain, draw), the rows that need over PADDING lags."""
+        last_pair = max(0, (self._length - 3) // 2)
+        tau, ended = _autocorrelation_time(self._rho, last_pair)
+        if (rows := (self._varies & ~ended).nonzero()[0]).size:
+            rho = self._of(rows, _all_products(centred(rows)))
+            rho[:, 0] = 1
+            tau[rows] = _autocorrelation_time(rho, last_pair)[0]
+        tau[~self._varies] = 1
+        return np.asarray(self._total / np.maximum(tau, 1 / math.log10(self._total)))
+
+
+def effective_size(series: Array, means: Array, spare: Array | None = None) -> tuple[Array, Array]:
     """The ESS and the mean within-chain variance of each row.
 
-    `series` is (rows, chains, draws + PADDING): each chain less its mean, then zeros.
+    `series` is (rows, chains, draws + PADDING): each chain less its mean, then zeros. `spare` is
+    memory of the same shape, which may be overwritten.
     """
-    return _effective_size(
-        series, means, lambda some, _, *lags: _lagged_products(some, *lags), lambda some, _: some
-    )
-
-
-def _event_products(events: Array, rates: Array, first: int, stop: int) -> Array:
-    """Those of each chain less its rate. At lag k, its first and last k draws lack a partner."""
-    length = events.shape[2] - PADDING
-    ends = events[:, :, :stop] + events[:, :, length - stop : length][:, :, ::-1]
-    each = np.matmul(rates[:, None], ends)[:, 0]
-    unpaired = (each.cumsum(axis=1) - each)[:, first:]
-    expected = np.einsum("rc,rc->r", rates, rates)[:, None] * (length + np.arange(first, stop))
-    return np.asarray(_lagged_products(events, first, stop) + unpaired - expected)
-
-
-def effective_size_of_events(events: Array) -> Array:
-    """The ESS of zeros and ones, laid out as for `effective_size` but not centred.
-
-    Single precision counts them exactly, in half the time.
-    """
-    rates = np.einsum("rcd->rc", events).astype(float) / (events.shape[2] - PADDING)
-    return _effective_size(events, rates, _event_products, lambda some, by: some - by[..., None])[0]
+    length = series.shape[2] - PADDING
+    found = Correlogram(_lagged_products(series, 0, LAG_STAGES[0]), means, length)
+    for first, stop in itertools.pairwise(LAG_STAGES):
+        if not (rows := found.unfinished(first)).size:
+            break
+        some = series
+        if rows.size < len(series):
+            # In its default mode, `take` would fill a copy of `out` first.
+            some = series.take(rows, 0, None if spare is None else spare[: rows.size], "clip")
+        found.extend(rows, first, _lagged_products(some, first, stop))
+    return found.effective_size(lambda rows: series[rows, :, :length]), found.within

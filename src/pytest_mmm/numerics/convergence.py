@@ -7,14 +7,15 @@ import itertools
 import numpy as np
 
 from pytest_mmm.numerics import Array, block_arithmetic
-from pytest_mmm.numerics.autocorrelation import PADDING, effective_size, effective_size_of_events
+from pytest_mmm.numerics.autocorrelation import PADDING, effective_size, variance_of_means
 from pytest_mmm.numerics.chance_rhat import rhat_p_value
 from pytest_mmm.numerics.multiples import Multiples, signs_of
 from pytest_mmm.numerics.ranks import Ranker
+from pytest_mmm.numerics.tail_events import TAIL_PERCENTS, tail_size
+from pytest_mmm.numerics.workspace import buffers
 
 MIN_DRAWS = 4
-BLOCK_VALUES, MOST_ROWS = 256_000, 512
-TAIL_PERCENTS = (5, 95)
+BLOCK_VALUES, MOST_ROWS = 512_000, 512
 # A rare event can leave two honest chains equal, so copies must share this many moves.
 _MOVES_IN_A_COPY = 20
 # Turning this many draws at a time keeps what is read in the processor's cache.
@@ -36,7 +37,7 @@ def bfmi(energy: Array) -> Array:
 
 
 def _rhat(means: Array, within: Array, length: int) -> Array:
-    return np.asarray(np.sqrt(means.var(axis=1, ddof=1) / within + (length - 1) / length))
+    return np.asarray(np.sqrt(variance_of_means(means) / within + (length - 1) / length))
 
 
 def _squared(values: Array) -> Array:
@@ -71,13 +72,6 @@ def _close_up(values: Array, wanted: Array) -> Array:
     return source
 
 
-def _centre(by_chain: Array, series: Array) -> Array:
-    """Writes (row, chain, draw) values into a padded series, less their means, and gives those."""
-    means: Array = np.einsum("rcd->rc", by_chain) / by_chain.shape[2]
-    np.subtract(by_chain, means[:, :, None], out=series[:, :, :-PADDING])
-    return means
-
-
 class Convergence:
     """Works through (chain, draw, quantity) arrays a block at a time. One for each thread.
 
@@ -97,13 +91,11 @@ class Convergence:
         self._chains, self._draws, self._half, self._mcse = chains, draws, draws // 2, mcse
         self._rows = rows = max(1, min(rows, BLOCK_VALUES // (chains * draws)))
         self._doubted_from, self._multiples = doubted_from, Multiples()
-        self._values = np.empty((rows, chains, draws))
+        padded = (rows, 2 * chains, self._half + PADDING)
+        self._values, self._series, self._work = buffers((rows, chains, draws), padded, padded)
+        self._series[:, :, -PADDING:] = 0
         if draws >= MIN_DRAWS:
-            size, padded = 2 * chains * self._half, (2 * chains, self._half + PADDING)
-            self._ranker = Ranker(rows, size)
-            self._work = np.empty((rows, size))
-            self._series = np.zeros((rows * (3 if mcse else 1), *padded))
-            self._events = np.zeros((rows * len(TAIL_PERCENTS), *padded), np.float32)
+            self._ranker = Ranker(rows, 2 * chains * self._half)
 
     def __call__(self, draws: Array) -> tuple[Array, Array]:
         """A RESULT for each quantity, and as (quantity, chain) whether it moves."""
@@ -164,52 +156,55 @@ class Convergence:
 
     def _measure(self, values: Array, least: Array) -> dict[str, Array]:
         rows, half, split = len(values), self._half, self._split(values)
-        flat, scores = split.reshape(rows, -1), self._work[:rows]
-        by_half = scores.reshape(split.shape)
-        series = self._series[: rows * (3 if self._mcse else 1)]
-        means = np.empty(series.shape[:2])
-        moments = self._spread(values, split, series[rows:], means[rows:]) if self._mcse else None
+        columns = self._errors(values, split) if self._mcse else {}
+        flat, by_half = split.reshape(rows, -1), np.ndarray(split.shape, float, self._work)
+        scores = by_half.reshape(rows, -1)
 
         order = self._ranker.normal_scores(flat, least, scores)
-        means[:rows] = _centre(by_half, series[:rows])
-        sizes, within = effective_size(series, means)
-        median, tails = self._percentiles(values, order)
-        events = self._events[: len(tails) * rows]
-        events[:, :, :half] = (flat <= tails).reshape(len(events), -1, half)
-        tail_sizes = effective_size_of_events(events).reshape(-1, rows)
-        columns = {"ess_bulk": sizes[:rows], "ess_tail": tail_sizes.min(axis=0)}
-        if moments is not None:
-            (variance, fourth), count = moments, values[0].size
-            columns["mcse_mean"] = np.sqrt(variance / (1 - 1 / count) / sizes[rows:-rows])
-            columns["mcse_sd"] = np.sqrt((fourth - variance**2) / sizes[-rows:] / variance / 4)
+        median, edges = self._percentiles(values, order)
+        columns["ess_tail"] = tail_size(split, order, edges)
+        means, columns["ess_bulk"], within = self._mixing(by_half)
         if self._chains == 1:
             return columns
 
         self._ranker.folded_scores(flat, median, scores)
-        rhat = np.fmax(_rhat(means[:rows], within[:rows], half), _rhat_of_scores(by_half))
+        rhat = np.fmax(_rhat(means, within, half), _rhat_of_scores(by_half))
         # A rare event may fall only on the middle draws that splitting drops.
         columns["r_hat"] = rhat = np.where(np.isnan(rhat), 1, rhat)
-        columns["is_copied"] = self._copied(values, means[:rows, ::2])
+        columns["is_copied"] = self._copied(values, means[:, ::2])
         if (doubted := ((rhat >= self._doubted_from) & (rhat < NEARLY_MIXED)).nonzero()[0]).size:
-            bulk = series[doubted, :, :half] + means[doubted, :, None]
+            bulk = self._series[doubted, :, :half] + means[doubted, :, None]
             columns["r_hat_chance"] = chance = np.full(rows, np.nan)
             chance[doubted] = rhat_p_value(np.stack([bulk, by_half[doubted]]))
         return columns
 
-    def _spread(
-        self, values: Array, split: Array, series: Array, means: Array
-    ) -> tuple[Array, Array]:
-        """Centres the draws, then their squared deviations. Gives the second and fourth moments."""
-        rows, count = len(values), values[0].size
-        middles = values[:, :, self._half : self._draws - self._half].reshape(rows, -1)
-        means[:rows] = _centre(split, series[:rows])
-        mean = (self._half * means[:rows].sum(axis=1) + middles.sum(axis=1))[:, None] / count
-        squares = np.subtract(split.reshape(rows, -1), mean, out=self._work[:rows])
-        squares *= squares
-        by_half, others = squares.reshape(split.shape), (middles - mean) ** 2
-        means[rows:] = _centre(by_half, series[rows:])
-        second = self._half * means[rows:].sum(axis=1) + others.sum(axis=1)
-        return second / count, (_squared(by_half).sum(axis=1) + _squared(others)) / count
+    def _mixing(self, by_half: Array) -> tuple[Array, Array, Array]:
+        """The half chains' means, the ESS, and the mean variance of a half chain.
+
+        It leaves the centred values in `_series`, and overwrites `_work`.
+        """
+        series, means = self._series[: len(by_half)], np.einsum("rcd->rc", by_half) / self._half
+        np.subtract(by_half, means[:, :, None], out=series[:, :, :-PADDING])
+        return means, *effective_size(series, means, self._work)
+
+    def _errors(self, values: Array, split: Array) -> dict[str, Array]:
+        """The Monte Carlo errors of the mean and the sd."""
+        rows, count, half = len(values), values[0].size, self._half
+        middles = values[:, :, half : self._draws - half].reshape(rows, -1)
+        means, size, _ = self._mixing(split)
+        mean = (half * means.sum(axis=1) + middles.sum(axis=1))[:, None] / count
+
+        series, others = self._series[:rows], (middles - mean) ** 2
+        squares = np.subtract(split, mean[:, :, None], out=series[:, :, :-PADDING])
+        series *= series
+        means, size_of_squares, within = self._mixing(squares)
+        variance = (half * means.sum(axis=1) + others.sum(axis=1)) / count
+        of_halves = within * (half - 1) * means.shape[1] + half * _squared(means)
+        spread = (of_halves + _squared(others)) / count - variance**2
+        return {
+            "mcse_mean": np.sqrt(variance / (1 - 1 / count) / size),
+            "mcse_sd": np.sqrt(spread / size_of_squares / variance / 4),
+        }
 
     def _copied(self, values: Array, fingerprints: Array) -> Array:
         copied = np.zeros(len(values), bool)

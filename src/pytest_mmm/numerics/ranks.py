@@ -9,8 +9,10 @@ from statistics import NormalDist
 import numpy as np
 
 from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.workspace import buffers
 
 _ALL_BUT_THE_SIGN = 2**63 - 1
+_ITSELF_AND_NEXT = np.array([[0], [1]])
 
 
 @lru_cache(maxsize=8)
@@ -35,7 +37,8 @@ def _neighbours(
 ) -> tuple[Array, Array]:
     """The exact values at the level positions, and at the positions after them."""
     if 2 * level.size < places.size:
-        return exact(places.take(level)), exact(places[1:].take(level))
+        left, right = exact(places.take(level + _ITSELF_AND_NEXT))
+        return left, right
     ordered = exact(places)
     return ordered.take(level), ordered[1:].take(level)
 
@@ -55,11 +58,12 @@ class Ranker:
 
     def __init__(self, rows: int, size: int) -> None:
         self._table, self._size = _score_table(size), size
-        self._scores = np.tile(self._table[::2], rows)
+        keys, scores = buffers((rows, size), (rows, size))
+        scores[:] = self._table[::2]
+        self._keys, self._scores = keys.view(np.int64), scores.ravel()
         self._columns = np.arange(size)
         self._mask = (1 << (size - 1).bit_length()) - 1
         self._starts = np.arange(rows)[:, None] * size
-        self._keys = np.empty((rows, size), np.int64)
         self._flags = np.empty(rows * size, bool)
 
     def normal_scores(self, values: Array, least: Array, out: Array) -> Array:
@@ -98,7 +102,8 @@ class Ranker:
         if (tied := level[left == right]).size:
             starts, lengths = _runs(tied)
             first = tied[starts]
-            shared = self._table[2 * (first % self._size) + lengths]
+            column = first - first // self._size * self._size  # NumPy's % is far slower.
+            shared = self._table[2 * column + lengths]
             scores[places[first + lengths]] = shared
             scores[places[tied]] = shared.repeat(lengths)
         return keys

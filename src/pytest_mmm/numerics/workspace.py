@@ -1,0 +1,28 @@
+"""A kernel's buffers, in one piece of memory."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+
+from pytest_mmm.numerics import Array
+
+_CACHE_LINE, _HUGE_PAGE = 64, 2**21
+
+
+def buffers(*shapes: tuple[int, ...]) -> list[Array]:
+    """Empty arrays of doubles, each at the start of a cache line.
+
+    NumPy asks for huge pages only for a large array. They are much quicker to touch for the first
+    time, and what is never touched takes no memory.
+    """
+    sizes = (math.ceil(8 * math.prod(shape) / _CACHE_LINE) * _CACHE_LINE for shape in shapes)
+    *starts, end = itertools.accumulate(sizes, initial=0)
+    memory = np.empty(end + _HUGE_PAGE, np.uint8)
+    first = -memory.ctypes.data % _HUGE_PAGE
+    return [
+        np.ndarray(shape, float, memory, first + start)
+        for shape, start in zip(shapes, starts, strict=True)
+    ]
