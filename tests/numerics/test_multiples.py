@@ -8,14 +8,14 @@ from synthetic import chains
 
 from pytest_mmm.numerics.convergence import Convergence
 
-FIGURES = ("r_hat", "ess_bulk", "ess_tail", "is_copied")
+FIGURES = ("r_hat", "ess_bulk", "r_hat_chance", "ess_tail", "is_copied")
 
 
 def together_and_alone(draws):
     shape = draws.shape[:2]
-    together = Convergence(*shape, mcse=False, rows=4)(draws)[0]
+    together = Convergence(*shape, mcse=False, rows=4, doubted_from=1.01)(draws)[0]
     alone = [
-        Convergence(*shape, mcse=False, rows=1)(one[..., None])[0]
+        Convergence(*shape, mcse=False, rows=1, doubted_from=1.01)(one[..., None])[0]
         for one in draws.transpose(2, 0, 1)
     ]
     return together, np.concatenate(alone)
@@ -32,11 +32,29 @@ def test_multiples_get_the_figures_that_they_would_alone(seed, draws, dtype):
         np.testing.assert_allclose(together[name], alone[name], rtol=1e-12, err_msg=name)
 
 
-def test_multiples_are_measured_a_few_times(monkeypatch):
-    measured, real = [], Convergence._measure
+@pytest.fixture
+def measured(monkeypatch):
+    counts, real = [], Convergence._measure
     monkeypatch.setattr(
-        Convergence, "_measure", lambda s, v, least: measured.append(len(v)) or real(s, v, least)
+        Convergence, "_measure", lambda s, v, least: counts.append(len(v)) or real(s, v, least)
     )
+    return counts
+
+
+@pytest.mark.parametrize("length", [300, 301])
+@pytest.mark.parametrize("spread", [1, 1.5, 3])
+def test_distances_that_rounding_swaps_are_ranked_anew(measured, length, spread):
+    rng = np.random.default_rng(0)
+    parameter = (rng.normal(size=(4, length, 1)) * [[[1]], [[1]], [[1]], [[spread]]] + 3).round(2)
+    together, alone = together_and_alone(parameter * rng.uniform(1, 2, 200))
+    for name in FIGURES:
+        np.testing.assert_allclose(together[name], alone[name], rtol=1e-12, err_msg=name)
+    if spread == 3:
+        assert len(set(alone["r_hat"])) > 10
+        assert sum(measured) - len(alone) < 40
+
+
+def test_multiples_are_measured_a_few_times(measured):
     rng = np.random.default_rng(0)
     Convergence(4, 200, mcse=False, rows=4)(rng.normal(size=(4, 200, 1)) * rng.normal(size=400))
     assert sum(measured) < 40

@@ -7,9 +7,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import deflate
 import h5py
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
 
 from pytest_mmm.files import MEGABYTE
@@ -49,7 +49,7 @@ def inflate(dataset: h5py.Dataset, box: Sequence[slice]) -> NDArray[Any]:
         for cuts, skipped, raw in stored:
             # HDF5 marks each filter that it skipped for a chunk with a bit.
             if not skipped >> shuffled & 1:
-                raw = isal_zlib.decompressobj().decompress(raw, size + 1)
+                raw = deflate.zlib_decompress(raw, size)
             values = np.frombuffer(raw, np.uint8)
             if shuffled and not skipped & 1:
                 values = np.stack(list(values.reshape(dtype.itemsize, -1)), axis=1)

@@ -24,7 +24,7 @@ USUAL_RHAT_LIMIT = 1.01
 # Below this R-hat the chains agree on the whole, and the excess shrinks as they lengthen.
 NEARLY_MIXED = 1.05
 
-_FIGURES = ("mcse_mean", "mcse_sd", "ess_bulk", "ess_tail", "r_hat", "r_hat_chance")
+_FIGURES = ("mcse_mean", "mcse_sd", "ess_bulk", "ess_tail", "r_hat", "r_hat_bulk", "r_hat_chance")
 _FLAGS = ("is_fixed", "is_finite", "is_undefined", "is_copied")
 RESULT = np.dtype([(name, float) for name in _FIGURES] + [(name, bool) for name in _FLAGS])
 _BLANK = (*(np.nan for _ in _FIGURES), *(False for _ in _FLAGS))
@@ -51,6 +51,12 @@ def _rhat_of_scores(scores: Array) -> Array:
     means = np.einsum("rcd->rc", scores) / length
     squares = (_squared(scores) - length * means**2).sum(axis=1)
     return _rhat(means, np.maximum(squares, 0) / (halves * (length - 1)), length)
+
+
+def _greater(bulk: Array, folded: Array) -> Array:
+    """A rare event may fall only on the middle draws that splitting drops, and give neither."""
+    rhat = np.fmax(bulk, folded)
+    return np.where(np.isnan(rhat), 1, rhat)
 
 
 def _turn(draws: Array, values: Array) -> None:
@@ -127,8 +133,16 @@ class Convergence:
         flat, signs = values.reshape(len(values), -1), {}
         if not self._mcse:  # That depends on the values, and not only on their ranks.
             signs = signs_of(flat, least, most, wanted)
-            for row, figures in self._multiples.recall(flat, signs):
+            medians = {}
+            for row, figures, median in self._multiples.recall(flat, signs):
                 block[row], wanted[row] = figures, False
+                if median is not None and self._chains > 1:
+                    medians[row] = median
+            if rows := list(medians):
+                centres = np.array(list(medians.values()))[:, None]
+                folded = self._folded(self._split(values[rows]), centres)
+                block["r_hat"][rows] = rhat = _greater(block["r_hat_bulk"][rows], folded)
+                block["r_hat_chance"][rows], wanted[rows] = np.nan, self._is_doubted(rhat)
         if (source := _close_up(values, wanted)).size:
             for name, column in self._measure(values[: source.size], least[source, None]).items():
                 block[name][source] = column
@@ -157,26 +171,33 @@ class Convergence:
     def _measure(self, values: Array, least: Array) -> dict[str, Array]:
         rows, half, split = len(values), self._half, self._split(values)
         columns = self._errors(values, split) if self._mcse else {}
-        flat, by_half = split.reshape(rows, -1), np.ndarray(split.shape, float, self._work)
-        scores = by_half.reshape(rows, -1)
-
-        order = self._ranker.normal_scores(flat, least, scores)
+        by_half = np.ndarray(split.shape, float, self._work)
+        order = self._ranker.normal_scores(
+            split.reshape(rows, -1), least, by_half.reshape(rows, -1)
+        )
         median, edges = self._percentiles(values, order)
         columns["ess_tail"] = tail_size(split, order, edges)
         means, columns["ess_bulk"], within = self._mixing(by_half)
         if self._chains == 1:
             return columns
 
-        self._ranker.folded_scores(flat, median, scores)
-        rhat = np.fmax(_rhat(means, within, half), _rhat_of_scores(by_half))
-        # A rare event may fall only on the middle draws that splitting drops.
-        columns["r_hat"] = rhat = np.where(np.isnan(rhat), 1, rhat)
+        columns["r_hat_bulk"] = _rhat(means, within, half)
+        columns["r_hat"] = rhat = _greater(columns["r_hat_bulk"], self._folded(split, median))
         columns["is_copied"] = self._copied(values, means[:, ::2])
-        if (doubted := ((rhat >= self._doubted_from) & (rhat < NEARLY_MIXED)).nonzero()[0]).size:
+        if (doubted := self._is_doubted(rhat).nonzero()[0]).size:
             bulk = self._series[doubted, :, :half] + means[doubted, :, None]
             columns["r_hat_chance"] = chance = np.full(rows, np.nan)
             chance[doubted] = rhat_p_value(np.stack([bulk, by_half[doubted]]))
         return columns
+
+    def _folded(self, split: Array, median: Array) -> Array:
+        """The R-hat of the distances from the median. It leaves their scores in `_work`."""
+        rows, scores = len(split), np.ndarray(split.shape, float, self._work)
+        self._ranker.folded_scores(split.reshape(rows, -1), median, scores.reshape(rows, -1))
+        return _rhat_of_scores(scores)
+
+    def _is_doubted(self, rhat: Array) -> Array:
+        return (rhat >= self._doubted_from) & (rhat < NEARLY_MIXED)
 
     def _mixing(self, by_half: Array) -> tuple[Array, Array, Array]:
         """The half chains' means, the ESS, and the mean variance of a half chain.

@@ -2,6 +2,7 @@
 
 A parameter times a column of data is such a quantity on every date. R-hat and ESS depend only on
 the ranks of the draws and of their distances from the median, so the earlier figures are its own.
+Where rounding has swapped two distances, all but the R-hat of the distances still are.
 """
 
 from __future__ import annotations
@@ -36,12 +37,19 @@ class _Ranking(NamedTuple):
         before, after = ordered[:-1], ordered[1:]
         return ((after > before) == self.rises).all().item() and not (after < before).any()
 
+    def median(self, values: Array) -> float:
+        lower, upper = values[self.order[[(values.size - 1) // 2, values.size // 2]]]
+        return float((lower + upper) / 2)
+
     def distances(self, values: Array) -> Array:
-        lower, upper = (
-            values[self.order[(values.size - 1) // 2]],
-            values[self.order[values.size // 2]],
-        )
-        return np.asarray(abs(values - (lower + upper) / 2))
+        return np.asarray(abs(values - self.median(values)))
+
+
+class Recalled(NamedTuple):
+    row: int
+    figures: Any
+    median: float | None
+    """Given where the distances from it rank anew."""
 
 
 def signs_of(values: Array, least: Array, most: Array, wanted: Array) -> dict[int, float]:
@@ -59,15 +67,17 @@ class Multiples:
         self._known: dict[float, tuple[_Ranking, list[tuple[_Ranking, Any]]]] = {}
         self._held = 0
 
-    def recall(self, values: Array, signs: dict[int, float]) -> Iterator[tuple[int, Any]]:
-        """Each row that ranks as a known quantity does, and that quantity's figures."""
+    def recall(self, values: Array, signs: dict[int, float]) -> Iterator[Recalled]:
+        """Each row that ranks as a known quantity does, with that quantity's figures."""
         for row, sign in signs.items():
             if (known := self._known.get(sign)) and known[0].fits(values[row]):
-                distances = known[0].distances(values[row])
-                for folded, figures in known[1]:
-                    if folded.fits(distances):
-                        yield row, figures
-                        break
+                ranking, variants = known
+                distances = ranking.distances(values[row])
+                fitting = (figures for folded, figures in variants if folded.fits(distances))
+                if figures := next(fitting, None):
+                    yield Recalled(row, figures, None)
+                elif len(variants) == _MOST_VARIANTS:
+                    yield Recalled(row, variants[0][1], ranking.median(values[row]))
 
     def learn(self, values: Array, signs: list[float], figures: Array) -> None:
         """From the first rows of `values`, which have just been measured."""

@@ -15,15 +15,19 @@ from pytest_mmm import collector
 from pytest_mmm.plugin import selection, xdist
 
 _LAST_CLEANUP = pytest.StashKey[ExitStack]()
+_PLAIN = ("pytest_mmm.", "h5py.", "numpy.", "pandas.", "pyarrow.", "scipy.", "xarray.")
 
 
 class _PlainImports:
-    """pytest would recompile each of our modules to rewrite its asserts, on every fresh runner."""
+    """pytest would recompile each of our modules to rewrite its asserts, on every fresh runner.
+
+    It would also weigh that for each of the libraries' hundreds.
+    """
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: object = None
     ) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, path) if name.startswith("pytest_mmm.") else None
+        return PathFinder.find_spec(name, path) if name.startswith(_PLAIN) else None
 
 
 def importing_engine(config: pytest.Config) -> AbstractContextManager[None]:
