@@ -1,6 +1,7 @@
 """The second process saves time, and never changes a result."""
 
 import json
+import os
 import sys
 import tempfile
 
@@ -9,6 +10,7 @@ import pytest
 from synthetic import FITS, SAMPLES, chains, linear_fit, save
 
 from pytest_mmm import Diagnostics, head_start, load_trace, render, run_gate
+from pytest_mmm.engine import judging
 from pytest_mmm.groups.mcmc.quantities import Quantities
 from pytest_mmm.numerics.convergence import Convergence
 
@@ -127,3 +129,56 @@ def test_contributions_in_chunks_are_added_up_whoever_measured_them(monkeypatch,
     monkeypatch.setattr(head_start, "LEAST_BYTES", 0)
     finished(path, monkeypatch, request)
     assert render(run_gate(path), "json") == alone
+
+
+@pytest.fixture
+def judged(monkeypatch):
+    """The groups in the order of their judging, beside a second process that never ends."""
+    order, real = [], judging.run_group
+    monkeypatch.setattr(head_start, "is_at_work", lambda: True)
+    monkeypatch.setattr(
+        judging,
+        "run_group",
+        lambda t, rule, *a, **k: order.append(rule.group) or real(t, rule, *a, **k),
+    )
+    return order
+
+
+def test_other_groups_go_first_and_change_no_report(fit, pytester, monkeypatch, judged):
+    arguments = (f"--mmm-trace={fit[1]}", "--mmm-json=report.json", "-v")
+    early = pytester.runpytest(*arguments)
+    report = (pytester.path / "report.json").read_text()
+    assert judged[-1] == "mcmc"
+    assert len(set(judged)) == len(judged) > 3
+    judged.clear()
+    monkeypatch.setattr(head_start, "is_at_work", lambda: False)
+    usual = pytester.runpytest(*arguments)
+    assert judged[0] == "mcmc"
+    assert (pytester.path / "report.json").read_text() == report
+    assert (early.ret, early.outlines[:-1]) == (usual.ret, usual.outlines[:-1])
+
+
+@pytest.mark.parametrize("option", ["-kmcmc", "-x"])
+def test_no_group_goes_first_that_may_not_run(fit, pytester, judged, option):
+    pytester.runpytest(f"--mmm-trace={fit[1]}", option)
+    assert judged[0] == "mcmc"
+
+
+def test_a_group_that_went_first_counts_only_if_its_test_ran(fit, pytester, judged):
+    class Skips:
+        def pytest_runtest_setup(self, item):
+            if "robustness" in item.name:
+                pytest.skip("not today")
+
+    run = pytester.runpytest(f"--mmm-trace={fit[1]}", "--mmm-json=report.json", plugins=[Skips()])
+    assert judged[0] == "robustness"
+    report = json.loads((pytester.path / "report.json").read_text())
+    assert run.ret != 0
+    assert "robustness" not in report["traces"][0]["reports"]
+    assert "robustness" in str(report["problems"])
+
+
+def test_the_environment_is_left_as_it_was(fit, monkeypatch, request):
+    before = dict(os.environ)
+    finished(fit[1], monkeypatch, request)
+    assert dict(os.environ) == before

@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from importlib.machinery import SourceFileLoader
+from itertools import islice
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, NoReturn
@@ -136,7 +137,9 @@ def _run(parsed: argparse.Namespace, reports: dict[str, Path], cleanup: ExitStac
         homes = {target.home.folder for target in targets if target.home.folder}
         named = options.paths(parsed, options.PATHS, here)
         gate.ledger.gaps += project.left_to_pytest(here, homes, named, plugins)
-    outcomes = [outcome for task in tasks for outcome in gate.judge(task)]
+    outcomes = [
+        one for at, task in enumerate(tasks, 1) for one in gate.judge(task, islice(tasks, at, None))
+    ]
     result = gate.conclude(outcomes, (), reports, formats.render)
     _say(terminal.render(result, verbose=parsed.verbose))
     if line := outputs.announcement(reports):

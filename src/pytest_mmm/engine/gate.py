@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import structs
 
-from pytest_mmm import registry
+from pytest_mmm import head_start, registry
 from pytest_mmm.baseline import file as baseline_file
 from pytest_mmm.baseline.snapshot import Snapshot
 from pytest_mmm.engine import enforcement, judging, ratchet, verdict
@@ -73,6 +74,7 @@ class Gate:
         self._pictures = pictures
         self._assigned: dict[Target, set[str]] = {}
         self._judged: dict[Target, None] = {}
+        self._judged_early: dict[str, list[Outcome]] = {}
 
     def rules(
         self, home: Home, marked: Collection[str] = (), *, with_defaults: bool = True
@@ -102,15 +104,15 @@ class Gate:
         self.loader.expect_task(target)
         return Task(target, rule, policy, duty)
 
-    def _prepare(self, trace: Trace, target: Target, group: str) -> None:
-        groups = registry.groups()
+    def _prepared(self, task: Task, target: Target) -> Trace:
+        trace, groups = self.loader.load(target).lent(task.policy), registry.groups()
         with quietly():
-            for name in (*self._assigned.get(target, ()), group):
+            for name in (*self._assigned.get(target, ()), task.rule.group):
                 groups[name].read_ahead(trace)
+        return trace
 
     def _outcome(self, task: Task, target: Target) -> Outcome:
-        trace = self.loader.load(target).lent(task.policy)
-        self._prepare(trace, target, task.rule.group)
+        trace = self._prepared(task, target)
         self._judged[target] = None
         return judging.run_group(
             trace,
@@ -120,8 +122,25 @@ class Gate:
             pictures=self._pictures,
         )
 
-    def judge(self, task: Task) -> list[Outcome]:
-        """One outcome, or one for each fold of a cross-validation."""
+    def judge(self, task: Task, later: Iterable[Task] = ()) -> list[Outcome]:
+        """One outcome, or one for each fold of a cross-validation.
+
+        The `later` tasks are sure to be asked for. Some may be judged first, to keep a core busy.
+        """
+        if task.rule.group == head_start.GROUP:
+            for other in later:
+                if other.target != task.target or not self._can_wait(task):
+                    break
+                self._judged_early[other.duty] = self._judge(other)
+        return self._judged_early.pop(task.duty, None) or self._judge(task)
+
+    def _can_wait(self, task: Task) -> bool:
+        """While another process does its work, unless other groups count on its read."""
+        with suppress(MmmError):
+            return head_start.is_at_work() and not self._prepared(task, task.target).co_readers
+        return False
+
+    def _judge(self, task: Task) -> list[Outcome]:
         try:
             parts = self.loader.parts(task.target)
         except MmmError as error:

@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -22,6 +23,10 @@ from pytest_mmm.workers import thread_count
 
 # A smaller file is done in about the time that a process takes to start.
 LEAST_BYTES = 8 * MEGABYTE
+GROUP = "mcmc"
+"""The one that takes its results."""
+# In cycles, as a power of two. It is read once, when NumPy is imported.
+_SPIN = "OPENBLAS_THREAD_TIMEOUT"
 
 
 class Running(NamedTuple):
@@ -46,6 +51,21 @@ def _declared(start: Path) -> list[str]:
         return []
     named = (toml.table_in(folder) or {}).get("trace", [])
     return [str(folder / str(path)) for path in (named if isinstance(named, list) else [named])]
+
+
+def _import_numpy_quietly() -> None:
+    """OpenBLAS's idle threads spin for a tenth of a second, on the second process's core."""
+    if _SPIN not in os.environ:
+        os.environ[_SPIN] = "20"
+        try:
+            import_module("numpy")
+        finally:
+            del os.environ[_SPIN]
+
+
+def is_at_work() -> bool:
+    """Whether a second process is running that nothing has joined yet."""
+    return any(running.process.poll() is None for running in _running)
 
 
 @contextmanager
@@ -84,4 +104,5 @@ def head_start(traces: Sequence[str], start: Path) -> Iterator[None]:
                 cleanup.callback(process.kill)
                 _running.append(Running(process, written))
                 cleanup.callback(_running.clear)
+                _import_numpy_quietly()
         yield

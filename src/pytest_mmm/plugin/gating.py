@@ -6,11 +6,13 @@ import shutil
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import dropwhile, islice, takewhile
 from typing import Any
 
 import pytest
 
 from pytest_mmm.engine import judging, verdict
+from pytest_mmm.engine.gate import Task
 from pytest_mmm.errors import GateFailure, MmmError, PolicyError
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.plugin import collection, markers, sources, xdist
@@ -35,6 +37,18 @@ def _as_failure() -> Iterator[None]:
         raise GateFailure(terminal.inert(str(error))) from None
 
 
+def _later(item: pytest.Item) -> Iterator[Task]:
+    """The tasks of the built-in tests that run next, with none of the user's between."""
+    if isinstance(item, GateItem) and not item.config.getoption("maxfail"):
+        following = islice(dropwhile(lambda other: other is not item, item.session.items), 1, None)
+        for other in takewhile(_is_plain, following):
+            yield from other.stash[TASKS]
+
+
+def _is_plain(item: pytest.Item) -> bool:
+    return isinstance(item, GateItem) and not any(map(item.get_closest_marker, ("skip", "skipif")))
+
+
 def _outcomes(run: Run, item: pytest.Item) -> list[Outcome]:
     tasks = item.stash[TASKS]
     if not tasks or tasks[0].target.source is None:
@@ -52,7 +66,7 @@ def _outcomes(run: Run, item: pytest.Item) -> list[Outcome]:
                 for group, duty in (duties or dict.fromkeys(markers.groups_of(item), "")).items()
             ]
         tasks = [replace(task, target=target) for target in targets for task in tasks]
-    return [outcome for task in tasks for outcome in run.gate.judge(task)]
+    return [outcome for task in tasks for outcome in run.gate.judge(task, _later(item))]
 
 
 def _skip_if_idle(run: Run, outcomes: list[Outcome]) -> None:
