@@ -40,19 +40,19 @@ def _all_products(centred: Array) -> Array:
     return np.fft.irfft(power[:, ::2] + power[:, 1::2], size)[:, :length]
 
 
-def _autocorrelation_time(rho: Array, last_pair: int) -> tuple[Array, Array]:
-    """Geyer's initial monotone sequence, and whether it ends within the lags given."""
-    count = min(rho.shape[1] // 2, last_pair + 1)
-    even = rho[:, : 2 * count : 2]
-    pairs = even + rho[:, 1 : 2 * count : 2]
+def _initial_sequence(covariances: Array, last_pair: int) -> tuple[Array, Array]:
+    """The sum over Geyer's initial monotone sequence, and whether it ends within the lags given."""
+    count = min(covariances.shape[1] // 2, last_pair + 1)
+    even = covariances[:, : 2 * count : 2]
+    pairs = even + covariances[:, 1 : 2 * count : 2]
     ends = pairs <= 0
     if count > last_pair:
         ends[:, -1] = True
-    end, rows = ends.argmax(axis=1), np.arange(len(rho))
+    end, rows = ends.argmax(axis=1), np.arange(len(pairs))
     kept = np.minimum.accumulate(pairs, axis=1) * (np.arange(count) < end[:, None])
     tail = even[rows, end]
     tail *= (tail > 0) | (pairs[rows, end] >= 0)
-    return 2 * np.add.reduce(kept, axis=1) - 1 + tail, ends[rows, end]
+    return 2 * np.add.reduce(kept, axis=1) + tail, ends[rows, end]
 
 
 def variance_of_means(means: Array) -> Array:
@@ -62,41 +62,39 @@ def variance_of_means(means: Array) -> Array:
 
 
 class Correlogram:
-    """Each row's autocorrelations, from its chains' means and its first lags' sums of products."""
+    """Each row's autocorrelations, from its chains' means and its first lags' sums of products.
+
+    They are all kept times the pooled sum of squares, which is divided out at the end.
+    """
 
     def __init__(self, products: Array, means: Array, length: int) -> None:
         chains = means.shape[1]
         self._length, self._total = length, chains * length
         self.within = products[:, 0] / (self._total - chains)
         """The mean variance of a chain."""
-        pooled = products[:, 0] / self._total + variance_of_means(means)
-        self._varies = pooled > 0
-        self._pooled = np.where(self._varies, pooled, np.nan)
-        self._rho = np.zeros((len(means), PADDING))
-        self._rho[:, : products.shape[1]] = self._of(slice(None), products)
-        self._rho[:, 0] = 1
-
-    def _of(self, rows: Array | slice, products: Array) -> Array:
-        lost = self.within[rows, None] - products / self._total
-        return np.asarray(1 - lost / self._pooled[rows, None])
+        self._pooled = products[:, 0] + self._total * variance_of_means(means)
+        self._lost = (self._total * self.within - self._pooled)[:, None]
+        self._covariances = np.zeros((len(means), PADDING))
+        self.extend(slice(None), 0, products)
+        self._covariances[:, 0] = self._pooled
 
     def unfinished(self, lags: int) -> Array:
         """The rows whose sum goes on beyond this many lags."""
-        pairs = self._rho[:, :lags:2] + self._rho[:, 1:lags:2]
+        pairs = self._covariances[:, :lags:2] + self._covariances[:, 1:lags:2]
         return np.asarray((np.minimum.reduce(pairs, axis=1) > 0).nonzero()[0])
 
-    def extend(self, rows: Array, first: int, products: Array) -> None:
-        self._rho[rows, first : first + products.shape[1]] = self._of(rows, products)
+    def extend(self, rows: Array | slice, first: int, products: Array) -> None:
+        self._covariances[rows, first : first + products.shape[1]] = products - self._lost[rows]
 
     def effective_size(self, centred: Callable[[Array], Array]) -> Array:
         """`centred` gives, as (row, chain, draw), the rows that need over PADDING lags."""
-        last_pair = max(0, (self._length - 3) // 2)
-        tau, ended = _autocorrelation_time(self._rho, last_pair)
-        if (rows := (self._varies & ~ended).nonzero()[0]).size:
-            rho = self._of(rows, _all_products(centred(rows)))
-            rho[:, 0] = 1
-            tau[rows] = _autocorrelation_time(rho, last_pair)[0]
-        tau[~self._varies] = 1
+        last_pair, varies = max(0, (self._length - 3) // 2), self._pooled > 0
+        sums, ended = _initial_sequence(self._covariances, last_pair)
+        if (rows := (varies & ~ended).nonzero()[0]).size:
+            covariances = _all_products(centred(rows)) - self._lost[rows]
+            covariances[:, 0] = self._pooled[rows]
+            sums[rows] = _initial_sequence(covariances, last_pair)[0]
+        tau = np.divide(sums - self._pooled, self._pooled, out=np.ones(len(sums)), where=varies)
         return np.asarray(self._total / np.maximum(tau, 1 / math.log10(self._total)))
 
 
