@@ -12,78 +12,102 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-_BY_CHANNEL = ("geo", "time", "channel")
-_DIMS = {
-    "total_spend": ("channel",),
-    "population": ("geo",),
-    "controls": ("geo", "time", "control"),
-    "kpi": ("geo", "time"),
-    "revenue_per_kpi": ("geo", "time"),
+from pytest_mmm.numerics import Array
+
+Column = tuple[str, str]
+"""An input, and the channel or control, where it has several."""
+
+_LAST_DIM = {
+    "controls": "control",
+    "exposure": "channel",
+    "frequency": "channel",
+    "spend": "channel",
 }
 # A grid may have up to this many cells for each value.
 _SPARSEST = 4
 
 
-class _Cells:
-    """Runs of values along the last dimension, kept compactly: a panel has millions."""
+class _Rows:
+    """Points that have the same columns, kept compactly: a panel has millions of values."""
 
     def __init__(self) -> None:
-        self.values = array.array("d")
-        self._runs: list[tuple[tuple[str, ...], tuple[str, ...]]] = []
-        self._seen: dict[tuple[str, ...], tuple[str, ...]] = {}
+        self.geos, self.dates, self.values = array.array("q"), array.array("q"), array.array("d")
 
-    def add(self, where: tuple[str, ...], run: Mapping[str, float]) -> None:
-        if names := tuple(run):
-            self._runs.append((where, self._seen.setdefault(names, names)))
-            self.values.extend(run.values())
 
-    def as_grid(self, dims: tuple[str, ...]) -> xr.DataArray:
-        wheres, names = zip(*self._runs, strict=True)
-        columns = [*zip(*wheres, strict=True), [name for run in self._seen for name in run]]
-        labels = [{name: at for at, name in enumerate(dict.fromkeys(own))} for own in columns]
-        if math.prod(shape := [len(own) for own in labels]) > _SPARSEST * len(self.values):
-            raise ValueError("its data points don't form a grid of geos and dates")
-        lengths = [len(run) for run in names]
-        leading = zip(labels[:-1], columns[:-1], strict=True)
-        places = [np.repeat([own[name] for name in column], lengths) for own, column in leading]
-        last = {run: np.array([labels[-1][name] for name in run]) for run in self._seen}
-        grid = np.full(shape, np.nan)
-        grid[*places, np.concatenate([last[run] for run in names])] = self.values
-        return xr.DataArray(grid, dict(zip(dims, map(list, labels), strict=True)), dims)
+def _row(point: Any) -> dict[Column, float]:
+    row = {("controls", own.name): own.value for own in (*point.controls, *point.treatments)}
+    for own in point.media:
+        row["exposure", (name := own.name)] = own.metric.value
+        if own.HasField("spend"):
+            row["spend", name] = own.spend
+    for own in point.reach_frequency:
+        row["exposure", (name := own.name)], row["frequency", name] = own.reach, own.frequency
+        if own.HasField("spend"):
+            row["spend", name] = own.spend
+    if point.HasField("kpi"):
+        kpi = point.kpi
+        outcome = kpi.revenue if kpi.HasField("revenue") else kpi.non_revenue
+        row["kpi", ""] = outcome.value
+        if outcome.HasField("revenue_per_kpi"):
+            row["revenue_per_kpi", ""] = outcome.revenue_per_kpi
+    return row
+
+
+def _as_grid(
+    variable: str, columns: Mapping[str, list[tuple[_Rows, Array]]], geos: Array, dates: Array
+) -> xr.DataArray:
+    """Over the geos and dates in which it has any value."""
+    parts = [part for own in columns.values() for part in own]
+    tables = dict.fromkeys(rows for rows, _ in parts)
+    in_geos = np.unique(np.concatenate([rows.geos for rows in tables]))
+    on_dates = np.unique(np.concatenate([rows.dates for rows in tables]))
+    shape = in_geos.size, on_dates.size, len(columns)
+    if math.prod(shape) > _SPARSEST * sum(values.size for _, values in parts):
+        raise ValueError("its data points don't form a grid of geos and dates")
+    places = {t: (in_geos.searchsorted(t.geos), on_dates.searchsorted(t.dates)) for t in tables}
+    grid = np.full(shape, np.nan)
+    for at, own in enumerate(columns.values()):
+        for rows, values in own:
+            grid[*places[rows], at] = values
+    labels = {"geo": geos[in_geos].tolist(), "time": dates[on_dates].tolist()}
+    if variable not in _LAST_DIM:
+        return xr.DataArray(grid[:, :, 0], labels, tuple(labels))
+    labels[_LAST_DIM[variable]] = list(columns)
+    return xr.DataArray(grid, labels, tuple(labels))
 
 
 def _stored_inputs(points: Iterable[Any]) -> dict[str, xr.DataArray]:
-    cells: dict[str, _Cells] = defaultdict(_Cells)
+    tables: dict[tuple[Column, ...], _Rows] = defaultdict(_Rows)
+    geos: dict[str, int] = {}
+    dates: dict[tuple[int, int, int], int] = {}
+    population: dict[str, float] = {}
+    total_spend: dict[str, float] = {}
     for point in points:
-        media = {channel.name: channel for channel in point.media}
-        reached = {channel.name: channel for channel in point.reach_frequency}
-        channels = media | reached
         if not point.HasField("geo"):
-            cells["total_spend"].add((), {name: own.spend for name, own in channels.items()})
+            total_spend |= {own.name: own.spend for own in (*point.media, *point.reach_frequency)}
             continue
-        start, place = point.interval.start, point.geo
-        geo, date = where = (
-            place.name,
-            datetime.date(start.year, start.month, start.day).isoformat(),
-        )
-        cells["population"].add((), {geo: place.population or place.rounded})
-        cells["controls"].add(
-            where, {c.name: c.value for c in (*point.controls, *point.treatments)}
-        )
-        shown = {name: own.metric.value for name, own in media.items()}
-        cells["exposure"].add(where, shown | {name: own.reach for name, own in reached.items()})
-        cells["frequency"].add(where, {name: own.frequency for name, own in reached.items()})
-        paid = {name: own.spend for name, own in channels.items() if own.HasField("spend")}
-        cells["spend"].add(where, paid)
-        if point.HasField("kpi"):
-            kpi = point.kpi
-            outcome = kpi.revenue if kpi.HasField("revenue") else kpi.non_revenue
-            cells["kpi"].add((geo,), {date: outcome.value})
-            if outcome.HasField("revenue_per_kpi"):
-                cells["revenue_per_kpi"].add((geo,), {date: outcome.revenue_per_kpi})
-    return {
-        name: own.as_grid(_DIMS.get(name, _BY_CHANNEL)) for name, own in cells.items() if own.values
-    }
+        start, place, row = point.interval.start, point.geo, _row(point)
+        population[geo := place.name] = place.population or place.rounded
+        rows = tables[tuple(row)]
+        rows.geos.append(geos.setdefault(geo, len(geos)))
+        rows.dates.append(dates.setdefault((start.year, start.month, start.day), len(dates)))
+        rows.values.extend(row.values())
+
+    found: dict[str, dict[str, list[tuple[_Rows, Array]]]] = defaultdict(lambda: defaultdict(list))
+    for columns, rows in tables.items():
+        by_column = np.reshape(rows.values, (len(rows.geos), len(columns))).T
+        for (variable, name), values in zip(columns, by_column, strict=True):
+            found[variable][name].append((rows, values))
+    days = [datetime.date(*date).isoformat() for date in dates]
+    labels = np.array(list(geos), object), np.array(days, object)
+    inputs = {variable: _as_grid(variable, own, *labels) for variable, own in found.items()}
+    for variable, dim, own in (
+        ("population", "geo", population),
+        ("total_spend", "channel", total_spend),
+    ):
+        if own:
+            inputs[variable] = xr.DataArray(np.fromiter(own.values(), float), {dim: list(own)}, dim)
+    return inputs
 
 
 def _live_inputs(data: Any) -> dict[str, xr.DataArray]:
