@@ -49,9 +49,10 @@ def _initial_sequence(covariances: Array, last_pair: int) -> tuple[Array, Array]
     if count > last_pair:
         ends[:, -1] = True
     end, rows = ends.argmax(axis=1), np.arange(len(pairs))
-    kept = np.minimum.accumulate(pairs, axis=1) * (np.arange(count) < end[:, None])
     tail = even[rows, end]
     tail *= (tail > 0) | (pairs[rows, end] >= 0)
+    # From the end on, the least so far is at most zero.
+    kept = np.maximum(np.minimum.accumulate(pairs[:, :-1], axis=1), 0)
     return 2 * np.add.reduce(kept, axis=1) + tail, ends[rows, end]
 
 
