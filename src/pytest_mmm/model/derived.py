@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -33,12 +33,25 @@ def derived(name: str, function: Callable[..., Array], *arrays: xr.DataArray) ->
     # Draws come first, to be split along.
     dims = list(dict.fromkeys([*(dim for dim in SAMPLE_DIMS[::-1] if dim in sizes), *sizes]))
 
+    chunks = max(aligned, key=lambda array: array.size).encoding.get("preferred_chunks")
+
+    def evaluate(cut: dict[Hashable, slice]) -> Array:
+        parts = (array.variable.isel(cut, missing_dims="ignore") for array in aligned)
+        loaded = (xr.Variable(part.dims, np.asarray(part.values, float)) for part in parts)
+        return _in_parts(function, [np.atleast_1d(part.set_dims(dims).values) for part in loaded])
+
     def read(key: tuple[Any, ...]) -> Array:
         box = [at if isinstance(at, slice) else slice(at, at + 1) for at in key]
         cut = dict(zip(dims, box, strict=True))
-        parts = (array.variable.isel(cut, missing_dims="ignore") for array in aligned)
-        loaded = (xr.Variable(part.dims, np.asarray(part.values, float)) for part in parts)
-        values = _in_parts(function, [np.atleast_1d(part.set_dims(dims).values) for part in loaded])
+        places = {dim: range(sizes[dim])[at] for dim, at in cut.items()}
+        values = np.empty([len(own) for own in places.values()])
+        if values.size > BLOCK_VALUES and "chain" in cut and (chunks or {}).get("chain", 1) == 1:
+            # Its arguments, all at once, would take several times the room of the result.
+            by_chain = np.split(values, len(places["chain"]), dims.index("chain"))
+            for chain, own in zip(places["chain"], by_chain, strict=True):
+                own[:] = evaluate(cut | {"chain": slice(chain, chain + 1)})
+        else:
+            values = evaluate(cut)
         return np.asarray(values[tuple(slice(None) if isinstance(at, slice) else 0 for at in key)])
 
     variable = xr.Variable(dims, lazy_array(tuple(sizes[d] for d in dims), np.dtype(float), read))
@@ -46,6 +59,5 @@ def derived(name: str, function: Callable[..., Array], *arrays: xr.DataArray) ->
         dim: a.variable for array in aligned for dim, a in array.coords.items() if dim in dims
     }
     result = xr.DataArray(variable, labels, name=name)
-    largest = max(aligned, key=lambda array: array.size)
-    result.encoding["preferred_chunks"] = largest.encoding.get("preferred_chunks")
+    result.encoding["preferred_chunks"] = chunks
     return result
