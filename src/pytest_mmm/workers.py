@@ -24,6 +24,8 @@ QUIET_SECONDS = 2.0
 CGROUP = Path("/sys/fs/cgroup")
 
 progress_stream: ContextVar[TextIO | None] = ContextVar("progress_stream", default=None)
+has_company: ContextVar[Callable[[], bool]] = ContextVar("has_company", default=lambda: False)
+"""Tells whether another process of ours is using a core just now."""
 
 
 def _container_cpus() -> float:
@@ -43,6 +45,10 @@ def thread_count() -> int:
     cpus = math.ceil(min(_visible_cpus(), _container_cpus()))
     siblings = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
     return max(1, min(MAX_THREADS, cpus // siblings))
+
+
+def free_threads() -> int:
+    return max(1, thread_count() - has_company.get()())
 
 
 @cache

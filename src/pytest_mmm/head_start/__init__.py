@@ -19,7 +19,7 @@ from typing import IO, NamedTuple
 
 from pytest_mmm.files import MEGABYTE, is_remote
 from pytest_mmm.policy import toml
-from pytest_mmm.workers import thread_count
+from pytest_mmm.workers import has_company, thread_count
 
 # A smaller file is done in about the time that a process takes to start.
 LEAST_BYTES = 8 * MEGABYTE
@@ -71,12 +71,16 @@ def is_at_work() -> bool:
 @contextmanager
 def joined() -> Iterator[Running | None]:
     """A second process, for the first to ask. It ends when they are done."""
-    running = _running.pop() if _running else None
+    if not _running:
+        yield None
+        return
+    running = _running.pop()
+    token = has_company.set(lambda: running.process.poll() is None)
     try:
         yield running
     finally:
-        if running:
-            running.process.kill()
+        has_company.reset(token)
+        running.process.kill()
 
 
 @contextmanager
