@@ -42,7 +42,9 @@ def test_every_chunk_is_read_once_and_tiles_stay_small(chunk, budget):
 
 @pytest.mark.parametrize("dtype", ["<f4", "<f8"])
 @pytest.mark.parametrize("extra", [{"shuffle": False}, {"shuffle": True}, {"fletcher32": True}])
-def test_gzip_chunks_read_as_stored(tmp_path, monkeypatch, dtype, extra):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_gzip_chunks_read_as_stored(tmp_path, monkeypatch, dtype, extra, threads):
+    monkeypatch.setattr(workers, "thread_count", lambda: threads)
     monkeypatch.setattr(hdf5, "_LARGE", 1)
     values = np.random.default_rng(0).normal(size=(3, 50, 7)).astype(dtype)
     groups = {"posterior": xr.Dataset({"x": ((*SAMPLES, "a"), values)})}
