@@ -146,6 +146,11 @@ def test_tail_ess_holds_for_tails_of_any_length(length):
         assert found == pytest.approx(min(size["x"].item() for size in sizes), rel=1e-8), case
 
 
+def test_a_tail_whose_edge_overflows_is_still_measured():
+    signs = np.where(np.arange(4000) < 200, -1.0, 1.0).reshape(4, 1000)
+    assert measure(signs * np.finfo(float).max)["ess_tail"] == measure(signs)["ess_tail"] < 100
+
+
 def test_only_true_copies_count_as_copied():
     rng = np.random.default_rng(0)
     draws = np.stack([rng.normal(size=(4, 500)), *(rng.random((300, 4, 500)) < 0.002)], axis=-1)

@@ -166,7 +166,8 @@ class Convergence:
             found = values.take(order[:, ranks])
         low, high = found.T.reshape(2, -1, len(values), 1)
         tails = low[1:] + (high[1:] - low[1:]) * (parts[:, None, None] / 100)
-        return (low[0] + high[0]) / 2, tails
+        # An edge that overflows would leave its tail empty, with a perfect ESS.
+        return (low[0] + high[0]) / 2, np.where(np.isfinite(tails), tails, low[1:])
 
     def _measure(self, values: Array, least: Array) -> dict[str, Array]:
         rows, half, split = len(values), self._half, self._split(values)
