@@ -44,7 +44,7 @@ def worse_p_value(errors: Array, rival_errors: Array, autocorrelation: float) ->
     variance = float((decay * (exposure @ exposure.T)).sum())
     if not variance > 0:
         return float(loss <= 0)
-    return t_above(loss / math.sqrt(variance), sizes.max())
+    return t_above(loss / math.sqrt(variance), int(sizes.max()))
 
 
 def shared_correlation(residuals: Array) -> float:
