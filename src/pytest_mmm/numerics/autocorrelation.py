@@ -5,10 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.series import centre, variance_of_means
 
 # Most series stop within the first few lags, where dot products beat an FFT.
 LAG_STAGES = (6, 18, 48)
@@ -22,10 +24,10 @@ _FEWEST_PIECES = 2
 
 def _lagged_products(series: Array, first: int, stop: int) -> Array:
     """Sums of x[t] * x[t + lag] over several chains at once: the zeros between keep them apart."""
-    (rows, chains, padded), lags = series.shape, stop - first
-    fewest = max(chains * padded / _LONGEST_DOT, _FEWEST_PIECES)
+    (rows, chains, length), lags = series.shape, stop - first
+    fewest = max(chains * length / _LONGEST_DOT, _FEWEST_PIECES)
     pieces = next((n for n in range(math.ceil(fewest), chains) if chains % n == 0), chains)
-    width = chains // pieces * padded
+    width = chains // pieces * length
     step, shape = series.itemsize, (rows * pieces, lags, width - PADDING, 1)
     shifted = np.ndarray(shape, series.dtype, series, step * first, (step * width, step, step, 0))
     products = np.matmul(series.reshape(-1, 1, 1, width)[..., :-PADDING], shifted)
@@ -56,63 +58,65 @@ def _initial_sequence(covariances: Array, last_pair: int) -> tuple[Array, Array]
     return 2 * np.add.reduce(kept, axis=1) + tail, ends[rows, end]
 
 
-def variance_of_means(means: Array) -> Array:
-    """Of each row's chains. On so few numbers, `var` takes several times as long."""
-    spread = means - np.add.reduce(means, axis=1, keepdims=True) / means.shape[1]
-    return np.asarray(np.einsum("rc,rc->r", spread, spread) / (means.shape[1] - 1))
+class Counted(NamedTuple):
+    """Series whose sums of products are known already, for the first PADDING lags."""
+
+    products: Array
+    means: Array
+    centred: Callable[[Array], Array]
+    """Gives some of the rows as (row, chain, draw), each chain less its mean."""
 
 
-class Correlogram:
-    """Each row's autocorrelations, from its chains' means and its first lags' sums of products.
-
-    They are all kept times the pooled sum of squares, which is divided out at the end.
-    """
-
-    def __init__(self, products: Array, means: Array, length: int) -> None:
-        chains = means.shape[1]
-        self._length, self._total = length, chains * length
-        self.within = products[:, 0] / (self._total - chains)
-        """The mean variance of a chain."""
-        self._pooled = products[:, 0] + self._total * variance_of_means(means)
-        self._lost = (self._total * self.within - self._pooled)[:, None]
-        self._covariances = np.zeros((len(means), PADDING))
-        self.extend(slice(None), 0, products)
-        self._covariances[:, 0] = self._pooled
-
-    def unfinished(self, lags: int) -> Array:
-        """The rows whose sum goes on beyond this many lags."""
-        pairs = self._covariances[:, :lags:2] + self._covariances[:, 1:lags:2]
-        return np.asarray((np.minimum.reduce(pairs, axis=1) > 0).nonzero()[0])
-
-    def extend(self, rows: Array | slice, first: int, products: Array) -> None:
-        self._covariances[rows, first : first + products.shape[1]] = products - self._lost[rows]
-
-    def effective_size(self, centred: Callable[[Array], Array]) -> Array:
-        """`centred` gives, as (row, chain, draw), the rows that need over PADDING lags."""
-        last_pair, varies = max(0, (self._length - 3) // 2), self._pooled > 0
-        sums, ended = _initial_sequence(self._covariances, last_pair)
-        if (rows := (varies & ~ended).nonzero()[0]).size:
-            covariances = _all_products(centred(rows)) - self._lost[rows]
-            covariances[:, 0] = self._pooled[rows]
-            sums[rows] = _initial_sequence(covariances, last_pair)[0]
-        tau = np.divide(sums - self._pooled, self._pooled, out=np.ones(len(sums)), where=varies)
-        return np.asarray(self._total / np.maximum(tau, 1 / math.log10(self._total)))
-
-
-def effective_size(series: Array, means: Array, spare: Array | None = None) -> tuple[Array, Array]:
-    """The ESS and the mean within-chain variance of each row.
-
-    `series` is (rows, chains, draws + PADDING): each chain less its mean, then zeros. `spare` is
-    memory of the same shape, which may be overwritten.
-    """
-    length = series.shape[2] - PADDING
-    found = Correlogram(_lagged_products(series, 0, LAG_STAGES[0]), means, length)
+def _extend(covariances: Array, lost: Array, series: Array, spare: Array | None) -> None:
+    """Adds lags, a stage at a time, to each row whose sum goes on."""
     for first, stop in itertools.pairwise(LAG_STAGES):
-        if not (rows := found.unfinished(first)).size:
-            break
+        pairs = covariances[:, :first:2] + covariances[:, 1:first:2]
+        if not (rows := (np.minimum.reduce(pairs, axis=1) > 0).nonzero()[0]).size:
+            return
         some = series
         if rows.size < len(series):
             # In its default mode, `take` would fill a copy of `out` first.
             some = series.take(rows, 0, None if spare is None else spare[: rows.size], "clip")
-        found.extend(rows, first, _lagged_products(some, first, stop))
-    return found.effective_size(lambda rows: series[rows, :, :length]), found.within
+        covariances[rows, first:stop] = _lagged_products(some, first, stop) - lost[rows]
+
+
+def padded(chains: Array) -> tuple[Array, Array]:
+    """(row, chain, draw) values as `effective_size` takes them: the series, and the means."""
+    series = np.zeros((*chains.shape[:2], chains.shape[2] + PADDING))
+    return series, centre(chains, series)
+
+
+def effective_size(
+    series: Array, means: Array, spare: Array | None = None, counted: Counted | None = None
+) -> tuple[Array, Array]:
+    """The ESS and the mean within-chain variance of each row, and then of each `counted` row.
+
+    `series` is (rows, chains, draws + PADDING): each chain less its mean, then zeros. `spare` is
+    memory of the same shape, which may be overwritten.
+    """
+    own, chains, length = len(series), series.shape[1], series.shape[2] - PADDING
+    means = np.concatenate([means, counted.means]) if counted else means
+    total, covariances = chains * length, np.zeros((len(means), PADDING))
+    covariances[:own, : LAG_STAGES[0]] = _lagged_products(series, 0, LAG_STAGES[0])
+    if counted:
+        covariances[own:, : counted.products.shape[1]] = counted.products
+
+    # Autocorrelations are kept times the pooled sum of squares, which is divided out at the end.
+    within = covariances[:, 0] / (total - chains)
+    pooled = covariances[:, 0] + total * variance_of_means(means)
+    lost, varies = (total * within - pooled)[:, None], pooled > 0
+    covariances -= lost
+    covariances[:, 0] = pooled
+    _extend(covariances[:own], lost, series, spare)
+
+    last_pair = max(0, (length - 3) // 2)
+    sums, ended = _initial_sequence(covariances, last_pair)
+    if (rows := (varies & ~ended).nonzero()[0]).size:
+        centred = series[rows[rows < own], :, :length]
+        if counted and rows[-1] >= own:
+            centred = np.concatenate([centred, counted.centred(rows[rows >= own] - own)])
+        covariances = _all_products(centred) - lost[rows]
+        covariances[:, 0] = pooled[rows]
+        sums[rows] = _initial_sequence(covariances, last_pair)[0]
+    tau = np.divide(sums - pooled, pooled, out=np.ones(len(sums)), where=varies)
+    return total / np.maximum(tau, 1 / math.log10(total)), within

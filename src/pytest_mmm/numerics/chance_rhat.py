@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pytest_mmm.numerics import Array
-from pytest_mmm.numerics.autocorrelation import PADDING, effective_size
+from pytest_mmm.numerics.autocorrelation import effective_size, padded
 from pytest_mmm.numerics.normal_scores import f_above
 
 # An ESS is itself estimated, about as well as a variance is from this share of that many draws.
@@ -21,10 +21,8 @@ def rhat_p_value(scores: Array) -> Array:
     R-hat is the greater of two comparisons of half chains, in location and in scale. `scores` has
     the normal scores of each, as (2, quantity, half chain, draw), and each gets an F test.
     """
-    split = scores.reshape(-1, *scores.shape[2:])
-    rows, halves, length = split.shape
-    means, series = split.mean(axis=2), np.zeros((rows, halves, length + PADDING))
-    np.subtract(split, means[:, :, None], out=series[:, :, :length])
+    halves, length = scores.shape[2:]
+    series, means = padded(scores.reshape(-1, halves, length))
     # The usual ESS falls where chains disagree, and so would excuse the disagreement.
     size, within = effective_size(series, np.zeros_like(means))
     size = (size - HIDDEN_BY_CENTRING * halves).clip(1, halves * length)

@@ -7,15 +7,17 @@ import itertools
 import numpy as np
 
 from pytest_mmm.numerics import Array, block_arithmetic
-from pytest_mmm.numerics.autocorrelation import PADDING, effective_size, variance_of_means
+from pytest_mmm.numerics.autocorrelation import PADDING, Counted, effective_size
 from pytest_mmm.numerics.chance_rhat import rhat_p_value
+from pytest_mmm.numerics.mcse import Moments
 from pytest_mmm.numerics.multiples import Multiples, signs_of
 from pytest_mmm.numerics.ranks import Ranker
-from pytest_mmm.numerics.tail_events import TAIL_PERCENTS, tail_size
+from pytest_mmm.numerics.series import centre, means_of, sums_of_squares, variance_of_means
+from pytest_mmm.numerics.tail_events import TAIL_PERCENTS, tails
 from pytest_mmm.numerics.workspace import buffers
 
 MIN_DRAWS = 4
-BLOCK_VALUES, MOST_ROWS = 512_000, 512
+BLOCK_VALUES, MOST_ROWS = 256_000, 512
 # A rare event can leave two honest chains equal, so copies must share this many moves.
 _MOVES_IN_A_COPY = 20
 # Turning this many draws at a time keeps what is read in the processor's cache.
@@ -40,16 +42,11 @@ def _rhat(means: Array, within: Array, length: int) -> Array:
     return np.asarray(np.sqrt(variance_of_means(means) / within + (length - 1) / length))
 
 
-def _squared(values: Array) -> Array:
-    """Sums of squares along the last axis, twice as quick as einsum's."""
-    return np.asarray(np.matmul(values[..., None, :], values[..., None]))[..., 0, 0]
-
-
 def _rhat_of_scores(scores: Array) -> Array:
     """From (row, half chain, draw). Normal scores are small enough to need no centring."""
     halves, length = scores.shape[1:]
-    means = np.einsum("rcd->rc", scores) / length
-    squares = (_squared(scores) - length * means**2).sum(axis=1)
+    means = means_of(scores)
+    squares = (sums_of_squares(scores) - length * means**2).sum(axis=1)
     return _rhat(means, np.maximum(squares, 0) / (halves * (length - 1)), length)
 
 
@@ -97,9 +94,16 @@ class Convergence:
         self._chains, self._draws, self._half, self._mcse = chains, draws, draws // 2, mcse
         self._rows = rows = max(1, min(rows, BLOCK_VALUES // (chains * draws)))
         self._doubted_from, self._multiples = doubted_from, Multiples()
-        padded = (rows, 2 * chains, self._half + PADDING)
+        # Normal scores and, for the two MCSEs, the draws and their squares.
+        self._kinds = 3 if mcse else 1
+        padded = (self._kinds * rows, 2 * chains, self._half + PADDING)
         self._values, self._series, self._work = buffers((rows, chains, draws), padded, padded)
         self._series[:, :, -PADDING:] = 0
+        count = chains * draws
+        # The sorted draws on each side of the median and of the tails' edges.
+        below, parts = np.divmod(np.multiply(TAIL_PERCENTS, count - 1), 100)
+        self._ranks = np.array([(count - 1) // 2, *below, count // 2, *(below + 1)])
+        self._between = parts[:, None, None] / 100
         if draws >= MIN_DRAWS:
             self._ranker = Ranker(rows, 2 * chains * self._half)
 
@@ -157,28 +161,24 @@ class Convergence:
 
     def _percentiles(self, values: Array, order: Array) -> tuple[Array, Array]:
         """Of all draws: the median as (row, 1), and the tails' as (tail, row, 1)."""
-        count = self._chains * self._draws
-        below, parts = np.divmod(np.multiply(TAIL_PERCENTS, count - 1), 100)
-        ranks = [(count - 1) // 2, *below, count // 2, *(below + 1)]
         if self._draws % 2:
-            found = np.sort(values.reshape(len(values), -1), axis=1)[:, ranks]
+            found = np.sort(values.reshape(len(values), -1), axis=1)[:, self._ranks]
         else:
-            found = values.take(order[:, ranks])
+            found = values.take(order[:, self._ranks])
         low, high = found.T.reshape(2, -1, len(values), 1)
-        tails = low[1:] + (high[1:] - low[1:]) * (parts[:, None, None] / 100)
+        edges = low[1:] + (high[1:] - low[1:]) * self._between
         # An edge that overflows would leave its tail empty, with a perfect ESS.
-        return (low[0] + high[0]) / 2, np.where(np.isfinite(tails), tails, low[1:])
+        return (low[0] + high[0]) / 2, np.where(np.isfinite(edges), edges, low[1:])
 
     def _measure(self, values: Array, least: Array) -> dict[str, Array]:
         rows, half, split = len(values), self._half, self._split(values)
-        columns = self._errors(values, split) if self._mcse else {}
         by_half = np.ndarray(split.shape, float, self._work)
         order = self._ranker.normal_scores(
             split.reshape(rows, -1), least, by_half.reshape(rows, -1)
         )
         median, edges = self._percentiles(values, order)
-        columns["ess_tail"] = tail_size(split, order, edges)
-        means, columns["ess_bulk"], within = self._mixing(by_half)
+        means = centre(by_half, self._series[:rows])
+        columns, within = self._mixing(values, split, means, tails(split, order, edges))
         if self._chains == 1:
             return columns
 
@@ -191,6 +191,23 @@ class Convergence:
             chance[doubted] = rhat_p_value(np.stack([bulk, by_half[doubted]]))
         return columns
 
+    def _mixing(
+        self, values: Array, split: Array, means: Array, in_tails: Counted
+    ) -> tuple[dict[str, Array], Array]:
+        """The ESS and MCSE columns, and the scores' mean variance in a half chain.
+
+        `_series` starts with the scores, less their `means`. It overwrites `_work`.
+        """
+        rows = len(values)
+        series = self._series[: self._kinds * rows]
+        if moments := Moments(values, split, series[rows:]) if self._mcse else None:
+            means = np.concatenate([means, *moments.means])
+        # One call for all kinds of series: each small NumPy call holds the interpreter's lock.
+        found = effective_size(series, means, self._work, in_tails)
+        sizes, within = (each.reshape(-1, rows) for each in found)
+        errors = moments.errors(sizes[1:3], within[1:3]) if moments else {}
+        return {"ess_bulk": sizes[0], "ess_tail": np.minimum(*sizes[-2:]), **errors}, within[0]
+
     def _folded(self, split: Array, median: Array) -> Array:
         """The R-hat of the distances from the median. It leaves their scores in `_work`."""
         rows, scores = len(split), np.ndarray(split.shape, float, self._work)
@@ -199,34 +216,6 @@ class Convergence:
 
     def _is_doubted(self, rhat: Array) -> Array:
         return (rhat >= self._doubted_from) & (rhat < NEARLY_MIXED)
-
-    def _mixing(self, by_half: Array) -> tuple[Array, Array, Array]:
-        """The half chains' means, the ESS, and the mean variance of a half chain.
-
-        It leaves the centred values in `_series`, and overwrites `_work`.
-        """
-        series, means = self._series[: len(by_half)], np.einsum("rcd->rc", by_half) / self._half
-        np.subtract(by_half, means[:, :, None], out=series[:, :, :-PADDING])
-        return means, *effective_size(series, means, self._work)
-
-    def _errors(self, values: Array, split: Array) -> dict[str, Array]:
-        """The Monte Carlo errors of the mean and the sd."""
-        rows, count, half = len(values), values[0].size, self._half
-        middles = values[:, :, half : self._draws - half].reshape(rows, -1)
-        means, size, _ = self._mixing(split)
-        mean = (half * means.sum(axis=1) + middles.sum(axis=1))[:, None] / count
-
-        series, others = self._series[:rows], (middles - mean) ** 2
-        squares = np.subtract(split, mean[:, :, None], out=series[:, :, :-PADDING])
-        series *= series
-        means, size_of_squares, within = self._mixing(squares)
-        variance = (half * means.sum(axis=1) + others.sum(axis=1)) / count
-        of_halves = within * (half - 1) * means.shape[1] + half * _squared(means)
-        spread = (of_halves + _squared(others)) / count - variance**2
-        return {
-            "mcse_mean": np.sqrt(variance / (1 - 1 / count) / size),
-            "mcse_sd": np.sqrt(spread / size_of_squares / variance / 4),
-        }
 
     def _copied(self, values: Array, fingerprints: Array) -> Array:
         copied = np.zeros(len(values), bool)

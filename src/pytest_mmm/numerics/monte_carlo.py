@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from pytest_mmm.numerics import Array
-from pytest_mmm.numerics.autocorrelation import PADDING, effective_size
+from pytest_mmm.numerics.autocorrelation import effective_size, padded
 from pytest_mmm.numerics.convergence import MIN_DRAWS
 
 
@@ -18,9 +18,7 @@ def effective_draws(values: Array) -> float:
     if chains.shape[1] < MIN_DRAWS or not np.isfinite(chains).all():
         return float(chains.size)
     halves = np.asarray(chains[:, : 2 * half], float).reshape(1, -1, half)
-    means, series = halves.mean(axis=2), np.zeros((*halves.shape[:2], half + PADDING))
-    series[:, :, :half] = halves - means[:, :, None]
-    return float(effective_size(series, means)[0][0])
+    return float(effective_size(*padded(halves))[0][0])
 
 
 def error_of_mean(values: Array) -> float:

@@ -1,11 +1,11 @@
-"""The ESS of whether a draw is in a tail. Few draws are, so only those are visited."""
+"""Autocovariances of being in a tail. Few draws are, so only those are visited."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from pytest_mmm.numerics import Array
-from pytest_mmm.numerics.autocorrelation import PADDING, Correlogram
+from pytest_mmm.numerics.autocorrelation import PADDING, Counted
 
 TAIL_PERCENTS = (5, 95)
 # Repeated draws at a tail's edge make it this much longer or shorter than its share, as a rule.
@@ -13,34 +13,41 @@ _LEEWAY = 8
 _MOST_IN_A_BYTE = 255
 
 
-def _lengths(values: Array, outermost: Array, is_beyond: np.ufunc, edge: Array) -> Array:
-    """How many of each row's values are beyond its edge. `outermost` puts those first."""
-    size = outermost.shape[1]
+def _places(values: Array, order: Array, edges: Array) -> Array:
+    """The flat position of each draw in a tail, as (draw, tail), with the lower tails first.
+
+    An upper tail's positions count on from the end of `values`, as if in a second copy. A tail that
+    is shorter than another is filled up with the position after that copy.
+    """
+    rows, size = order.shape
     share = size * TAIL_PERCENTS[0] // 100
     first, stop = max(0, share - _LEEWAY), share + _LEEWAY
+    is_upper = np.arange(2 * rows) >= rows
     while True:
-        near = is_beyond(values.take(outermost[:, first:stop]), edge)
-        if first and not near[:, 0].all():
+        places = np.empty((min(stop, size), 2 * rows), int)
+        places[:, :rows], places[:, rows:] = order[:, :stop].T, order[:, : -stop - 1 : -1].T
+        # To be over the upper edge has the same ESS as not to be.
+        is_inside = (values.take(places[first:]) <= edges.ravel()) == is_upper
+        if first and is_inside[0].any():
             first = 0
-        elif stop < size and near[:, -1].any():
+        elif stop < size and not is_inside[-1].all():
             stop *= 2
         else:
-            return np.asarray(first + np.add.reduce(near, axis=1))
+            places[:, rows:] += values.size
+            places[first:][is_inside] = 2 * values.size
+            return places[: len(places) - np.count_nonzero(is_inside.all(axis=1))]
 
 
-def _mark(outermost: Array, lengths: Array, events: Array) -> tuple[Array, Array]:
-    """Sets the `events`. Gives how many each chain has, and how many pairs are each lag apart."""
-    (rows, chains, padded), reach = events.shape, lengths.max()
-    is_event = np.arange(reach)[:, None] < lengths
-    places = outermost[:, :reach].T.copy()
-    chain = places // (padded - PADDING)
-    counts = np.bincount(chain[is_event], minlength=rows * chains)
+def _mark(places: Array, chains: int, length: int) -> tuple[Array, Array, Array]:
+    """The events, how many each chain has, and how many pairs of them are each lag apart."""
+    reach, rows = places.shape
+    chain = places // length
+    counts = np.bincount(chain.ravel(), minlength=rows * chains)[: rows * chains]
     places += chain * PADDING
-    # Draws that are no event go to a padding, which stays empty.
-    flat, nowhere = events.reshape(-1), padded - PADDING
-    places[~is_event] = nowhere
+    # The fillers go to one more padding, which stays empty.
+    flat = np.zeros(rows * chains * (length + PADDING) + PADDING, np.uint8)
     flat[places.ravel()] = 1
-    flat[nowhere] = 0
+    flat[-PADDING] = 0
 
     # What follows an event is copied as a single item, which is many times quicker.
     windows = np.ndarray(flat.size - PADDING + 1, f"V{PADDING}", flat, strides=(1,))
@@ -48,7 +55,7 @@ def _mark(outermost: Array, lengths: Array, events: Array) -> tuple[Array, Array
     for start in range(0, reach, _MOST_IN_A_BYTE):
         following = windows[places[start : start + _MOST_IN_A_BYTE]].view(np.uint8)
         pairs += np.add.reduce(following, axis=0, dtype=np.uint8).reshape(pairs.shape)
-    return counts.reshape(rows, chains), pairs
+    return flat[:-PADDING].reshape(rows, chains, -1), counts.reshape(rows, chains), pairs
 
 
 def _centred(pairs: Array, events: Array, rates: Array) -> Array:
@@ -64,21 +71,16 @@ def _centred(pairs: Array, events: Array, rates: Array) -> Array:
     return np.asarray(pairs[:, :lags] + (each.cumsum(axis=1) - each) - expected)
 
 
-def tail_size(values: Array, order: Array, edges: Array) -> Array:
-    """The lesser ESS of each row's two tails, from contiguous (row, chain, draw) values.
+def tails(values: Array, order: Array, edges: Array) -> Counted:
+    """Each row's lower tail, and then each row's upper, of contiguous (row, chain, draw) values.
 
     `order` has the flat positions that sort each row, and `edges` is (tail, row, 1).
     """
-    rows, chains, length = values.shape
-    events = np.zeros((2 * rows, chains, length + PADDING), np.uint8)
-    # To be over the upper edge has the same ESS as not to be.
-    tails = (order, np.less_equal, events[:rows]), (order[:, ::-1], np.greater, events[rows:])
-    marked = [
-        _mark(outermost, _lengths(values, outermost, is_beyond, edge), own)
-        for (outermost, is_beyond, own), edge in zip(tails, edges, strict=True)
-    ]
-    counts, pairs = map(np.concatenate, zip(*marked, strict=True))
+    chains, length = values.shape[1:]
+    events, counts, pairs = _mark(_places(values, order, edges), chains, length)
     rates = counts / length
-    found = Correlogram(_centred(pairs, events, rates), rates, length)
-    sizes = found.effective_size(lambda some: events[some, :, :length] - rates[some, :, None])
-    return np.asarray(np.minimum(sizes[:rows], sizes[rows:]))
+    return Counted(
+        _centred(pairs, events, rates),
+        rates,
+        lambda rows: events[rows, :, :length] - rates[rows, :, None],
+    )
