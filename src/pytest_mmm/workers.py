@@ -47,10 +47,6 @@ def thread_count() -> int:
     return max(1, min(MAX_THREADS, cpus // siblings))
 
 
-def free_threads() -> int:
-    return max(1, thread_count() - has_company.get()())
-
-
 @cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
@@ -66,12 +62,20 @@ def within_our_share() -> AbstractContextManager[object]:
 def in_parallel(
     work: Callable[[Job], Done], jobs: Iterable[Job], ahead: int, most_threads: int = MAX_THREADS
 ) -> Iterator[Done]:
-    """Results in order. Only `ahead` jobs wait at a time, which bounds their memory."""
-    threads = min(thread_count(), most_threads)
+    """Results in order. Only `ahead` jobs wait at a time, which bounds their memory.
+
+    While a single core is free, the caller's own thread does the work: others would take turns.
+    """
+    cores, is_accompanied = thread_count(), has_company.get()
+    threads = min(cores, most_threads)
     pool = ThreadPoolExecutor(threads, thread_name_prefix="pytest-mmm")
     waiting: deque[Future[Done]] = deque()
     try:
         for job in jobs:
+            if not waiting and min(threads, cores - is_accompanied()) <= 1:
+                yield work(job)
+                del job  # The next can then have its memory.
+                continue
             waiting.append(pool.submit(work, job))
             if len(waiting) > ahead + threads:
                 yield waiting.popleft().result()

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_mmm.files import MEGABYTE
-from pytest_mmm.workers import free_threads, in_parallel
+from pytest_mmm.workers import in_parallel
 
 
 def is_deflated(dataset: h5py.Dataset) -> bool:
@@ -68,7 +68,6 @@ def inflate(dataset: h5py.Dataset, box: Sequence[slice]) -> NDArray[Any]:
         for corner, cuts in zip(corners, places, strict=True)
     )
     jobs = iter(lambda: list(itertools.islice(chunks, max(1, MEGABYTE // size))), [])
-    threads = free_threads()
-    for _ in in_parallel(place, jobs, 2, threads) if threads > 1 else map(place, jobs):
+    for _ in in_parallel(place, jobs, ahead=2):
         pass
     return out
