@@ -6,6 +6,9 @@ import numpy as np
 
 from pytest_mmm.numerics import Array
 
+# Under this, a whole logistic curve is so near zero that taking 1 from it would lose its digits.
+_LEAST_EXPONENT = 1e-4
+
 
 def hill(x: Array, half: Array, slope: Array) -> Array:
     """From 0 to 1, and one half at `half`."""
@@ -16,9 +19,15 @@ def hill(x: Array, half: Array, slope: Array) -> Array:
 
 
 def logistic(x: Array, rate: Array) -> Array:
-    """From 0 to 1."""
-    scaled = np.asarray(rate / 2 * x)
-    return np.asarray(np.tanh(scaled, out=scaled))
+    """From 0 to 1. Without AVX-512, NumPy's exp is over twice as quick as its tanh."""
+    if np.any(rate * np.max(x, initial=0) < _LEAST_EXPONENT):
+        return np.asarray(np.tanh(rate / 2 * x))
+    curve = np.asarray(-rate * x, float)
+    np.exp(curve, out=curve)
+    curve += 1
+    np.divide(2, curve, out=curve)
+    curve -= 1
+    return curve
 
 
 def logistic_by_half(x: Array, half: Array) -> Array:
@@ -28,7 +37,7 @@ def logistic_by_half(x: Array, half: Array) -> Array:
 
 def tanh(x: Array, ceiling: Array, cost: Array) -> Array:
     """Its slope at zero is 1 / `cost`."""
-    return np.asarray(ceiling * np.tanh(x / (ceiling * cost)))
+    return np.asarray(ceiling * logistic(x, 2 / (ceiling * cost)))
 
 
 def tanh_through(x: Array, at: Array, gain: Array, share: Array) -> Array:
