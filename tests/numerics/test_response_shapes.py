@@ -19,6 +19,11 @@ def test_a_logistic_curve_hides_no_gap():
     np.testing.assert_allclose(found, [[np.nan, 0, np.tanh(1)], [np.nan] * 3])
 
 
+def test_a_gap_costs_a_logistic_curve_near_zero_no_digits():
+    found = saturation.logistic(np.array([np.nan, 1]), np.array(2e-20))
+    np.testing.assert_allclose(found, [np.nan, 1e-20])
+
+
 def test_geometric_weights_are_the_powers_in_double_precision():
     alpha = np.array([[0, 0.1], [0.97, 1]], np.float32).T
     expected = alpha.astype(float)[..., None] ** np.arange(200)

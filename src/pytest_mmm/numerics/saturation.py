@@ -20,7 +20,7 @@ def hill(x: Array, half: Array, slope: Array) -> Array:
 
 def logistic(x: Array, rate: Array) -> Array:
     """From 0 to 1. Without AVX-512, NumPy's exp is over twice as quick as its tanh."""
-    if np.any(rate * np.max(x, initial=0) < _LEAST_EXPONENT):
+    if not np.all(rate * np.max(x, initial=0) >= _LEAST_EXPONENT):
         return np.asarray(np.tanh(rate / 2 * x))
     curve = np.asarray(-rate * x, float)
     np.exp(curve, out=curve)
