@@ -4,10 +4,13 @@ import gc
 import math
 import signal
 import sys
-from functools import partial
+from collections.abc import Iterator
 
 # By then a head start counts for little. This also ends a process whose parent was killed.
 MOST_SECONDS = 5
+# An array without chunks costs a system call for each draw of each tile. This process holds one
+# tile at a time and little else, so it has room for wider ones.
+TILE_SCALE = 3
 
 
 def main(path: str) -> None:
@@ -33,8 +36,12 @@ def main(path: str) -> None:
     kernel = Convergence(*sources[0].shape[:2], mcse=False, doubted_from=USUAL_RHAT_LIMIT)
     out = sys.stdout.buffer
     out.write(results.heading(sources))
+
+    def tiles(source: tiling.Source, _: object) -> Iterator[tiling.Tile]:
+        return tiling.tiles_of(source, way=-1, scale=1 if max(source.chunks) > 1 else TILE_SCALE)
+
     # The first process starts from the other end.
-    for draws, positions in tiling.jobs(sources, partial(tiling.tiles_of, way=-1), way=-1):
+    for draws, positions in tiling.jobs(sources, tiles, way=-1):
         out.write(results.records(positions, *kernel(draws)))
         out.flush()
         del draws

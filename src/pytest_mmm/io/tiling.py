@@ -72,11 +72,11 @@ class Tile:
 Tiling = Callable[[Source, NDArray[Any] | None], Iterator[Tile]]
 
 
-def _boxes(shape: Sequence[int], unit: Sequence[int]) -> Iterator[Box]:
+def _boxes(shape: Sequence[int], unit: Sequence[int], scale: int = 1) -> Iterator[Box]:
     """Cover `shape` with boxes made of whole units, grown from the last axis to tile size."""
     extent = list(map(min, unit, shape))
     for axis in reversed(range(len(shape))):
-        room = max(1, TILE_VALUES // math.prod(extent))
+        room = max(1, scale * TILE_VALUES // math.prod(extent))
         extent[axis] = min(shape[axis], extent[axis] * room)
     edges = [
         [slice(start, min(start + step, size)) for start in range(0, size, step)]
@@ -95,20 +95,23 @@ def _inflated(source: Source) -> Iterator[Source]:
         yield source._replace(chunks=(1,) * len(source.shape), read=copy.__getitem__)
 
 
-def tiles_of(source: Source, wanted: NDArray[Any] | None = None, way: int = 1) -> Iterator[Tile]:
+def tiles_of(
+    source: Source, wanted: NDArray[Any] | None = None, way: int = 1, scale: int = 1
+) -> Iterator[Tile]:
     """Tiles that end where the file's chunks do. `wanted` flags the cells that must be in one.
 
-    It is looked at anew for each tile. A `way` of -1 gives the last tile first.
+    It is looked at anew for each tile. A `way` of -1 gives the last tile first. Tiles are `scale`
+    times their usual size.
     """
     if not math.prod(source.shape) or not (wanted is None or wanted.any()):
         return
     if source.needs_a_copy:
         with _inflated(source) as copy:
-            yield from tiles_of(copy, wanted, way)
+            yield from tiles_of(copy, wanted, way, scale)
         return
     dims = [dim for dim in source.dims if dim not in SAMPLE_DIMS]
     axes = [source.dims.index(dim) for dim in (*SAMPLE_DIMS, *dims)]
-    for box in list(_boxes(source.shape, source.column))[::way]:
+    for box in list(_boxes(source.shape, source.column, scale))[::way]:
         cells = {dim: box[axis] for dim, axis in zip(dims, axes[2:], strict=True)}
         if wanted is None or wanted[tuple(cells.values())].any():
             yield Tile(cells, source.read(box).transpose(axes))

@@ -151,7 +151,7 @@ class Convergence:
             for name, column in self._measure(values[: source.size], least[source, None]).items():
                 block[name][source] = column
         if signs:
-            self._multiples.learn(flat, [signs[row] for row in source.tolist()], block[source])
+            self._multiples.learn(block, flat, source, signs)
 
     def _split(self, values: Array) -> Array:
         """As (row, half chain, draw). It drops the middle draw of an odd number."""

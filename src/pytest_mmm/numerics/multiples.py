@@ -2,7 +2,7 @@
 
 A parameter times a column of data is such a quantity on every date. R-hat and ESS depend only on
 the ranks of the draws and of their distances from the median, so the earlier figures are its own.
-Where rounding has swapped two distances, all but the R-hat of the distances still are.
+Rounding can swap two distances, and then all but the R-hat of the distances still are.
 """
 
 from __future__ import annotations
@@ -16,33 +16,58 @@ from pytest_mmm.numerics import Array
 
 # The mean of this many draws, as a place in the range of all, is the same for every multiple.
 _PROBED_DRAWS = 64
-# Rounding decides whether the two middle draws are equally far from the median, or which is nearer.
-_MOST_VARIANTS = 3
+# Rounding may swap distances that differ by less than this share of the greatest.
+_CLOSE = 1e-12
 # These bound the memory that is kept.
-_MOST_SIGNS, _MOST_VALUES = 50_000, 1_000_000
+_MOST_SIGNS, _MOST_BYTES = 50_000, 8_000_000
+_BYTES_OF_FIGURES = 400
 
 
-class _Ranking(NamedTuple):
-    order: Array
-    rises: Array
-    """Whether each value, in that order, exceeds the one before it. If not, it equals it."""
+def _rises_but_for(ordered: Array, ties: int) -> bool:
+    """Whether each value exceeds the one before it, given that so many are known to equal it."""
+    return bool(np.count_nonzero(ordered[1:] > ordered[:-1]) == ordered.size - 1 - ties)
 
-    @classmethod
-    def of(cls, values: Array) -> _Ranking:
-        ordered = values.take(order := values.argsort())
-        return cls(order, ordered[1:] > ordered[:-1])
 
-    def fits(self, values: Array) -> bool:
-        ordered = values.take(self.order, mode="wrap")
-        before, after = ordered[:-1], ordered[1:]
-        return ((after > before) == self.rises).all().item() and not (after < before).any()
+class _Family:
+    """The ranks of one quantity's draws, and the figures of those that share them.
 
-    def median(self, values: Array) -> float:
-        lower, upper = values[self.order[[(values.size - 1) // 2, values.size // 2]]]
-        return float((lower + upper) / 2)
+    A variant says how the distances that are close to one another rank. The others must not move.
+    """
 
-    def distances(self, values: Array) -> Array:
-        return np.asarray(abs(values - self.median(values)))
+    def __init__(self, values: Array, figures: Any) -> None:
+        self.first = figures
+        self.variants: dict[bytes, Any] = {}
+        self._order = values.argsort()
+        ordered = values.take(self._order)
+        self._tied = (ordered[1:] == ordered[:-1]).nonzero()[0]
+        self._middle = (values.size - 1) // 2, values.size // 2
+        distances = abs(values - self._median_of(ordered))
+        self._by_distance = distances.argsort()
+        is_close = np.diff(distances.take(self._by_distance)) <= _CLOSE * distances.max()
+        self._close = is_close.nonzero()[0]
+        self._movable = (np.append(is_close, False) | np.append(False, is_close)).nonzero()[0]
+
+    def _median_of(self, ordered: Array) -> float:
+        return float((ordered.item(self._middle[0]) + ordered.item(self._middle[1])) / 2)
+
+    def median(self, values: Array) -> float | None:
+        """None unless these draws rank as the family's do."""
+        ordered = values.take(self._order, mode="wrap")
+        ties = np.count_nonzero(ordered[self._tied] == ordered[1:][self._tied])
+        is_member = ties == self._tied.size and _rises_but_for(ordered, ties)
+        return self._median_of(ordered) if is_member else None
+
+    def variant(self, values: Array, median: float) -> bytes | None:
+        """Equal only where the distances rank alike. None if more moved than the close ones."""
+        distances = values.take(self._by_distance, mode="wrap")
+        distances -= median
+        np.abs(distances, out=distances)
+        movable = distances[self._movable]
+        moves = movable.argsort(kind="stable")
+        distances[self._movable] = movable[moves]
+        ties = distances[self._close] == distances[1:][self._close]
+        is_sorted = _rises_but_for(distances, np.count_nonzero(ties))
+        return moves.tobytes() + ties.tobytes() if is_sorted else None
 
 
 class Recalled(NamedTuple):
@@ -64,31 +89,34 @@ class Multiples:
 
     def __init__(self) -> None:
         self._met: set[float] = set()
-        self._known: dict[float, tuple[_Ranking, list[tuple[_Ranking, Any]]]] = {}
+        self._families: dict[float, _Family] = {}
+        self._new_variants: list[tuple[int, _Family, bytes]] = []
         self._held = 0
 
     def recall(self, values: Array, signs: dict[int, float]) -> Iterator[Recalled]:
         """Each row that ranks as a known quantity does, with that quantity's figures."""
+        self._new_variants = []
         for row, sign in signs.items():
-            if (known := self._known.get(sign)) and known[0].fits(values[row]):
-                ranking, variants = known
-                distances = ranking.distances(values[row])
-                fitting = (figures for folded, figures in variants if folded.fits(distances))
-                if figures := next(fitting, None):
-                    yield Recalled(row, figures, None)
-                elif len(variants) == _MOST_VARIANTS:
-                    yield Recalled(row, variants[0][1], ranking.median(values[row]))
+            family = self._families.get(sign)
+            if family is None or (median := family.median(values[row])) is None:
+                continue
+            variant = family.variant(values[row], median)
+            if variant in family.variants:
+                yield Recalled(row, family.variants[variant], None)
+                continue
+            if variant is not None:
+                self._new_variants.append((row, family, variant))
+            yield Recalled(row, family.first, median)
 
-    def learn(self, values: Array, signs: list[float], figures: Array) -> None:
-        """From the first rows of `values`, which have just been measured."""
-        if len(self._met) > _MOST_SIGNS or self._held > _MOST_VALUES:
-            self._met, self._known, self._held = set(), {}, 0
-        for sign, row in {s: row for row, s in enumerate(signs) if s in self._met}.items():
-            if sign not in self._known:
-                self._known[sign] = _Ranking.of(values[row]), []
-                self._held += values[row].size
-            ranking, variants = self._known[sign]
-            if len(variants) < _MOST_VARIANTS and ranking.fits(values[row]):
-                variants.append((_Ranking.of(ranking.distances(values[row])), figures[row].item()))
-                self._held += values[row].size
-        self._met.update(signs)
+    def learn(self, figures: Array, measured: Array, rows: Array, signs: dict[int, float]) -> None:
+        """From the `figures` of the block last recalled. `measured` has the draws of its `rows`."""
+        for row, family, variant in self._new_variants:
+            family.variants[variant] = figures[row].item()
+            self._held += len(variant) + _BYTES_OF_FIGURES
+        if len(self._met) > _MOST_SIGNS or self._held > _MOST_BYTES:
+            self._met, self._families, self._held = set(), {}, 0
+        for values, row in zip(measured, rows.tolist(), strict=False):
+            if signs[row] in self._met and signs[row] not in self._families:
+                self._families[signs[row]] = _Family(values, figures[row].item())
+                self._held += 2 * values.nbytes
+        self._met.update(signs.values())
