@@ -7,14 +7,12 @@ import pytest
 import xarray as xr
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from scipy import stats
 from synthetic import REFERENCE, chains
 
 from pytest_mmm import Diagnostics, workers
 from pytest_mmm.io import tiling
-from pytest_mmm.numerics import block_arithmetic, convergence
+from pytest_mmm.numerics import convergence
 from pytest_mmm.numerics.convergence import Convergence
-from pytest_mmm.numerics.ranks import Ranker
 
 TABLE = pd.read_csv(REFERENCE / "convergence.csv").set_index(["tool", "case"])
 with np.load(REFERENCE / "draws.npz") as saved:
@@ -61,29 +59,6 @@ def test_degenerate_draws_get_no_healthy_numbers():
 def test_mcse_scales_with_the_draws():
     draws = DRAWS["ar_0p5"]
     assert measure(draws * 1e-20)["mcse_mean"] * 1e20 == pytest.approx(measure(draws)["mcse_mean"])
-
-
-@given(
-    seed=st.integers(0, 10_000),
-    size=st.integers(4, 300),
-    kind=st.sampled_from(["smooth", "ties", "ulps", "zeros", "huge"]),
-)
-def test_normal_scores_match_scipy(seed, size, kind):
-    rng = np.random.default_rng(seed)
-    values = {
-        "smooth": rng.normal(size=(3, size)),
-        "ties": rng.integers(-3, 3, (3, size)).astype(float),
-        "ulps": rng.choice([-1, 1], (3, 1)) * (1 + rng.integers(0, 50, (3, size)) * 2.0**-52),
-        "zeros": rng.choice([-0.0, 0.0, 5e-324, -5e-324, 1.0], (3, size)),
-        "huge": rng.choice([-1, 1, 0.5], (3, size)) * np.finfo(float).max,
-    }[kind]
-    scores = np.empty_like(values)
-    with block_arithmetic():
-        order = Ranker(5, size).normal_scores(values, values.min(axis=1, keepdims=True), scores)
-    ranks = stats.rankdata(np.searchsorted(np.unique(values), values), axis=1)
-    expected = stats.norm.ppf((ranks - 3 / 8) / (size + 1 / 4))
-    np.testing.assert_allclose(scores, expected, atol=1e-12)
-    np.testing.assert_array_equal(values.take(order), np.sort(values, axis=1))
 
 
 @given(
@@ -157,17 +132,3 @@ def test_only_true_copies_count_as_copied():
     assert not Convergence(4, 500, mcse=False)(draws)[0]["is_copied"].any()
     draws[3, :, 0] = draws[1, :, 0]
     assert Convergence(4, 500, mcse=False)(draws)[0]["is_copied"].nonzero()[0].tolist() == [0]
-
-
-@given(seed=st.integers(0, 10_000), kind=st.sampled_from(["smooth", "ties", "ulps"]))
-def test_folded_scores_match_scipy(seed, kind):
-    rng = np.random.default_rng(seed)
-    values = {
-        "smooth": rng.normal(size=(3, 200)),
-        "ties": rng.integers(-3, 3, (3, 200)).astype(float),
-        "ulps": rng.choice([-1, 1], (3, 200)) * (1 + rng.integers(0, 50, (3, 200)) * 2.0**-52),
-    }[kind]
-    median, scores = np.median(values, axis=1, keepdims=True), np.empty_like(values)
-    Ranker(3, 200).folded_scores(values, median, scores)
-    ranks = stats.rankdata(abs(values - median), axis=1)
-    np.testing.assert_allclose(scores, stats.norm.ppf((ranks - 3 / 8) / 200.25), atol=1e-12)

@@ -36,7 +36,7 @@ def test_multiples_get_the_figures_that_they_would_alone(seed, draws, dtype):
 def measured(monkeypatch):
     counts, real = [], Convergence._measure
     monkeypatch.setattr(
-        Convergence, "_measure", lambda s, v, least: counts.append(len(v)) or real(s, v, least)
+        Convergence, "_measure", lambda s, v, bounds: counts.append(len(v)) or real(s, v, bounds)
     )
     return counts
 
@@ -78,3 +78,14 @@ def test_a_lookalike_is_measured_by_itself(change):
     assert alone["r_hat"][-1] != alone["r_hat"][0] or alone["ess_bulk"][-1] != alone["ess_bulk"][0]
     for name in FIGURES:
         np.testing.assert_allclose(together[name], alone[name], rtol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("length", [1000, 1001])
+def test_multiples_of_draws_that_were_once_single_precision_share_exact_figures(measured, length):
+    rng = np.random.default_rng(0)
+    parameter = rng.normal(size=(4, length, 1)) * [[[1]], [[1]], [[1]], [[3]]] + 100
+    together, alone = together_and_alone(parameter.astype("f").astype(float) * rng.normal(size=100))
+    assert len(set(alone["r_hat"])) > 10
+    assert sum(measured) - len(alone) < 30
+    for name in FIGURES:
+        np.testing.assert_allclose(together[name], alone[name], rtol=1e-13, err_msg=name)

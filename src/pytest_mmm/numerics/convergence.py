@@ -134,7 +134,7 @@ class Convergence:
 
     def _fill(self, block: Array, values: Array, wanted: Array, least: Array, most: Array) -> None:
         """The wanted rows' figures: an earlier quantity's where they must be the same."""
-        flat, signs = values.reshape(len(values), -1), {}
+        flat, signs, bounds = values.reshape(len(values), -1), {}, np.column_stack([least, most])
         if not self._mcse:  # That depends on the values, and not only on their ranks.
             signs = signs_of(flat, least, most, wanted)
             medians = {}
@@ -144,11 +144,11 @@ class Convergence:
                     medians[row] = median
             if rows := list(medians):
                 centres = np.array(list(medians.values()))[:, None]
-                folded = self._folded(self._split(values[rows]), centres)
+                folded = self._folded(self._split(values[rows]), bounds[rows], centres)
                 block["r_hat"][rows] = rhat = _greater(block["r_hat_bulk"][rows], folded)
                 block["r_hat_chance"][rows], wanted[rows] = np.nan, self._is_doubted(rhat)
         if (source := _close_up(values, wanted)).size:
-            for name, column in self._measure(values[: source.size], least[source, None]).items():
+            for name, column in self._measure(values[: source.size], bounds[source]).items():
                 block[name][source] = column
         if signs:
             self._multiples.learn(block, flat, source, signs)
@@ -170,11 +170,11 @@ class Convergence:
         # An edge that overflows would leave its tail empty, with a perfect ESS.
         return (low[0] + high[0]) / 2, np.where(np.isfinite(edges), edges, low[1:])
 
-    def _measure(self, values: Array, least: Array) -> dict[str, Array]:
+    def _measure(self, values: Array, bounds: Array) -> dict[str, Array]:
         rows, half, split = len(values), self._half, self._split(values)
         by_half = np.ndarray(split.shape, float, self._work)
         order = self._ranker.normal_scores(
-            split.reshape(rows, -1), least, by_half.reshape(rows, -1)
+            split.reshape(rows, -1), bounds, by_half.reshape(rows, -1)
         )
         median, edges = self._percentiles(values, order)
         means = centre(by_half, self._series[:rows])
@@ -183,7 +183,9 @@ class Convergence:
             return columns
 
         columns["r_hat_bulk"] = _rhat(means, within, half)
-        columns["r_hat"] = rhat = _greater(columns["r_hat_bulk"], self._folded(split, median))
+        columns["r_hat"] = rhat = _greater(
+            columns["r_hat_bulk"], self._folded(split, bounds, median)
+        )
         columns["is_copied"] = self._copied(values, means[:, ::2])
         if (doubted := self._is_doubted(rhat).nonzero()[0]).size:
             bulk = self._series[doubted, :, :half] + means[doubted, :, None]
@@ -208,10 +210,12 @@ class Convergence:
         errors = moments.errors(sizes[1:3], within[1:3]) if moments else {}
         return {"ess_bulk": sizes[0], "ess_tail": np.minimum(*sizes[-2:]), **errors}, within[0]
 
-    def _folded(self, split: Array, median: Array) -> Array:
+    def _folded(self, split: Array, bounds: Array, median: Array) -> Array:
         """The R-hat of the distances from the median. It leaves their scores in `_work`."""
         rows, scores = len(split), np.ndarray(split.shape, float, self._work)
-        self._ranker.folded_scores(split.reshape(rows, -1), median, scores.reshape(rows, -1))
+        self._ranker.folded_scores(
+            split.reshape(rows, -1), bounds, median, scores.reshape(rows, -1)
+        )
         return _rhat_of_scores(scores)
 
     def _is_doubted(self, rhat: Array) -> Array:

@@ -23,15 +23,14 @@ _MOST_SIGNS, _MOST_BYTES = 50_000, 8_000_000
 _BYTES_OF_FIGURES = 400
 
 
-def _rises_but_for(ordered: Array, ties: int) -> bool:
-    """Whether each value exceeds the one before it, given that so many are known to equal it."""
-    return bool(np.count_nonzero(ordered[1:] > ordered[:-1]) == ordered.size - 1 - ties)
+def _median(ordered: Array) -> float:
+    return float((ordered.item((ordered.size - 1) // 2) + ordered.item(ordered.size // 2)) / 2)
 
 
 class _Family:
-    """The ranks of one quantity's draws, and the figures of those that share them.
+    """The ranks of one quantity's draws, and the figures of the quantities that share them.
 
-    A variant says how the distances that are close to one another rank. The others must not move.
+    A variant is one way for the distances that are close to one another to rank.
     """
 
     def __init__(self, values: Array, figures: Any) -> None:
@@ -39,26 +38,24 @@ class _Family:
         self.variants: dict[bytes, Any] = {}
         self._order = values.argsort()
         ordered = values.take(self._order)
-        self._tied = (ordered[1:] == ordered[:-1]).nonzero()[0]
-        self._middle = (values.size - 1) // 2, values.size // 2
-        distances = abs(values - self._median_of(ordered))
-        self._by_distance = distances.argsort()
-        is_close = np.diff(distances.take(self._by_distance)) <= _CLOSE * distances.max()
+        self._rises = ordered[1:] > ordered[:-1]
+        # Draws that are equal are equally far, so one of them speaks for the others.
+        distinct = self._order[np.append(True, self._rises)]
+        distances = abs(values.take(distinct) - _median(ordered))
+        self._by_distance = distinct[distances.argsort()]
+        is_close = np.diff(np.sort(distances)) <= _CLOSE * distances.max()
         self._close = is_close.nonzero()[0]
         self._movable = (np.append(is_close, False) | np.append(False, is_close)).nonzero()[0]
-
-    def _median_of(self, ordered: Array) -> float:
-        return float((ordered.item(self._middle[0]) + ordered.item(self._middle[1])) / 2)
 
     def median(self, values: Array) -> float | None:
         """None unless these draws rank as the family's do."""
         ordered = values.take(self._order, mode="wrap")
-        ties = np.count_nonzero(ordered[self._tied] == ordered[1:][self._tied])
-        is_member = ties == self._tied.size and _rises_but_for(ordered, ties)
-        return self._median_of(ordered) if is_member else None
+        before, after = ordered[:-1], ordered[1:]
+        differ = np.count_nonzero((after > before) != self._rises) or (after < before).any()
+        return None if differ else _median(ordered)
 
     def variant(self, values: Array, median: float) -> bytes | None:
-        """Equal only where the distances rank alike. None if more moved than the close ones."""
+        """Of a member. It is equal only where the distances rank alike. None if others moved."""
         distances = values.take(self._by_distance, mode="wrap")
         distances -= median
         np.abs(distances, out=distances)
@@ -66,7 +63,8 @@ class _Family:
         moves = movable.argsort(kind="stable")
         distances[self._movable] = movable[moves]
         ties = distances[self._close] == distances[1:][self._close]
-        is_sorted = _rises_but_for(distances, np.count_nonzero(ties))
+        rises = np.count_nonzero(distances[1:] > distances[:-1])
+        is_sorted = rises + np.count_nonzero(ties) == distances.size - 1
         return moves.tobytes() + ties.tobytes() if is_sorted else None
 
 

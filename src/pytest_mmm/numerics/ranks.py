@@ -9,9 +9,12 @@ from statistics import NormalDist
 import numpy as np
 
 from pytest_mmm.numerics import Array
+from pytest_mmm.numerics.sort_keys import SortKeys
 from pytest_mmm.numerics.workspace import buffers
 
-_ALL_BUT_THE_SIGN = 2**63 - 1
+# Short keys leave skewed draws out of order. Beyond this share, long keys are the quicker, and the
+# next blocks are likely to be skewed too. The ranks are the same either way.
+_MOST_FALLS, _LONG_SORTS = 0.025, 32
 _ITSELF_AND_NEXT = np.array([[0], [1]])
 
 
@@ -43,75 +46,83 @@ def _neighbours(
     return ordered.take(level), ordered[1:].take(level)
 
 
-def _put_right(places: Array, level: Array, falls: Array, exact: Callable[[Array], Array]) -> None:
-    """Sorts, by their exact values, those runs of level keys in which a value falls."""
-    starts, lengths = _runs(level)
-    wrong = np.logical_or.reduceat(falls, starts)
-    first, sizes = level[starts[wrong]], lengths[wrong] + 1
-    members = np.arange(sizes.sum()) + (first - sizes.cumsum() + sizes).repeat(sizes)
-    held = places[members]
-    places[members] = held[np.lexsort((exact(held), first.repeat(sizes)))]
+def _put_right(
+    places: Array, level: Array, falls: Array, is_tied: Array, exact: Callable[[Array], Array]
+) -> None:
+    """Sorts, by their exact values, the runs of level keys that have these falls.
+
+    `falls` are places in `level`. `is_tied`, which has a flag for each of those, is kept true.
+    """
+    runs = level - np.arange(level.size)  # It stays the same along a run, and rises between two.
+    wrong = runs[falls]
+    wrong = wrong[np.concatenate([[True], wrong[1:] != wrong[:-1]])]
+    first = runs.searchsorted(wrong)
+    sizes = runs.searchsorted(wrong, "right") - first + 1
+    ends = sizes.cumsum()
+    links, run = np.arange(ends[-1]) + (first - ends + sizes).repeat(sizes), wrong.repeat(sizes)
+    held = places[members := links + run]
+    # Complex numbers sort by their real parts first. On runs in order that beats `lexsort`.
+    pairs = run.astype(complex)
+    pairs.imag = exact(held)
+    order = pairs.argsort(kind="stable")
+    places[members], pairs = held[order], pairs[order]
+    is_link = run[1:] == run[:-1]
+    is_tied[links[:-1][is_link]] = (pairs[1:] == pairs[:-1])[is_link]
 
 
 class Ranker:
-    """Ranks the rows of contiguous blocks of one shape, in buffers that it reuses."""
+    """Ranks the rows of contiguous blocks of one shape, in buffers that it reuses.
+
+    `bounds` is (row, 2): no value is under the first of its row's, or over the second.
+    """
 
     def __init__(self, rows: int, size: int) -> None:
         self._table, self._size = _score_table(size), size
-        keys, scores = buffers((rows, size), (rows, size))
+        self._keys, (scores,) = SortKeys(rows, size), buffers((rows, size))
         scores[:] = self._table[::2]
-        self._keys, self._scores = keys.view(np.int64), scores.ravel()
-        self._columns = np.arange(size)
-        self._mask = (1 << (size - 1).bit_length()) - 1
-        self._starts = np.arange(rows)[:, None] * size
-        self._flags = np.empty(rows * size, bool)
+        self._scores = scores.ravel()
+        self._long_sorts_left = 0
 
-    def normal_scores(self, values: Array, least: Array, out: Array) -> Array:
-        """Writes each row's scores to `out`. No value is under its row's `least`, a column.
+    def normal_scores(self, values: Array, bounds: Array, out: Array) -> Array:
+        """Writes each row's scores to `out`.
 
         Returns the flat positions that sort each row, which are good until the next call.
         """
-        return self._rank(values, least, out, values.take)
+        return self._rank(values, bounds[:, :1], bounds, out, values.take)
 
-    def folded_scores(self, values: Array, centre: Array, out: Array) -> Array:
-        """The same for each value's distance from its row's `centre`."""
-        return self._rank(
-            values, centre, out, lambda at: abs(values.take(at) - centre.take(at // self._size))
-        )
+    def folded_scores(self, values: Array, bounds: Array, centre: Array, out: Array) -> Array:
+        """The same for each value's distance from its row's `centre`, a column."""
+
+        def distances(at: Array) -> Array:
+            return np.asarray(abs(values.take(at) - centre.take(at // self._size)))
+
+        return self._rank(values, centre, bounds, out, distances)
 
     def _rank(
-        self, values: Array, origin: Array, out: Array, exact: Callable[[Array], Array]
+        self,
+        values: Array,
+        origin: Array,
+        bounds: Array,
+        out: Array,
+        exact: Callable[[Array], Array],
     ) -> Array:
-        keys = self._keys[: len(values)]
-        # Distances sort as their bits do, and a sort of integers is several times quicker than an
-        # argsort. So each distance carries its column in its lowest bits.
-        np.subtract(values, origin, out=keys.view(float))
-        keys &= _ALL_BUT_THE_SIGN & ~self._mask
-        keys |= self._columns
-        keys.sort(axis=1)
-        places, scores = keys.ravel(), out.ravel()
-        level = self._level(places, scores.view(np.int64))
-        keys &= self._mask
-        keys += self._starts[: len(values)]
-
+        self._long_sorts_left -= 1
+        may_be_short = self._long_sorts_left < 0
+        order, level = self._keys.sort(values, origin, bounds if may_be_short else None, out)
+        places, scores = order.ravel(), out.ravel()
         left, right = _neighbours(places, level, exact)
-        if (falls := left > right).any():
-            _put_right(places, level, falls, exact)
-            left, right = _neighbours(places, level, exact)
+        falls, is_tied = (left > right).nonzero()[0], left == right
+        if may_be_short and falls.size > _MOST_FALLS * places.size:
+            self._long_sorts_left = _LONG_SORTS
+            return self._rank(values, origin, bounds, out, exact)
+        if falls.size:
+            _put_right(places, level, falls, is_tied, exact)
         scores[places] = self._scores[: places.size]
-        if (tied := level[left == right]).size:
+        if (tied := level[is_tied]).size:
             starts, lengths = _runs(tied)
             first = tied[starts]
             column = first - first // self._size * self._size  # NumPy's % is far slower.
             shared = self._table[2 * column + lengths]
             scores[places[first + lengths]] = shared
             scores[places[tied]] = shared.repeat(lengths)
-        return keys
-
-    def _level(self, keys: Array, scratch: Array) -> Array:
-        """The flat positions whose key can't be told from the next in the row, but by column."""
-        flags = self._flags[: keys.size]
-        np.bitwise_xor(keys[:-1], keys[1:], out=scratch[:-1])
-        np.less_equal(scratch, self._mask, out=flags)
-        flags[self._size - 1 :: self._size] = False
-        return flags.nonzero()[0]
+        return order
