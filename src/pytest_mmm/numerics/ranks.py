@@ -14,8 +14,8 @@ from pytest_mmm.numerics.workspace import buffers
 
 # Short keys leave skewed draws out of order. Beyond this share, long keys are the quicker, and the
 # next blocks are likely to be skewed too. The ranks are the same either way.
-_MOST_FALLS, _LONG_SORTS = 0.025, 32
-_ITSELF_AND_NEXT = np.array([[0], [1]])
+_MOST_FALLS, _LONG_SORTS = 0.035, 32
+_ITSELF_AND_NEXT, _WITH_BOTH_SIDES = np.array([[0], [1]]), np.array([[-1], [0], [1]])
 
 
 @lru_cache(maxsize=8)
@@ -44,6 +44,15 @@ def _neighbours(
         return left, right
     ordered = exact(places)
     return ordered.take(level), ordered[1:].take(level)
+
+
+def _swap_pairs(places: Array, level: Array, falls: Array) -> Array:
+    """Puts right each fall in a run of only two level keys, as most are. Gives the others."""
+    before, own, after = level.take(falls + _WITH_BOTH_SIDES, mode="clip")
+    is_in_more = (before == own - 1) | (after == own + 1)
+    pairs = own[~is_in_more] + _ITSELF_AND_NEXT
+    places[pairs] = places.take(pairs[::-1])
+    return np.asarray(falls[is_in_more])
 
 
 def _put_right(
@@ -115,7 +124,7 @@ class Ranker:
         if may_be_short and falls.size > _MOST_FALLS * places.size:
             self._long_sorts_left = _LONG_SORTS
             return self._rank(values, origin, bounds, out, exact)
-        if falls.size:
+        if falls.size and (falls := _swap_pairs(places, level, falls)).size:
             _put_right(places, level, falls, is_tied, exact)
         scores[places] = self._scores[: places.size]
         if (tied := level[is_tied]).size:
