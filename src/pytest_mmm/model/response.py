@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from pytest_mmm.errors import EvidenceError, MissingEvidence
-from pytest_mmm.model.grid import Block, Grid
+from pytest_mmm.model.grid import BLOCK_VALUES, Block, Grid
 from pytest_mmm.model.memo import Memo
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.noise import Noise
+from pytest_mmm.numerics.workspace import keep_when_freed
 from pytest_mmm.text import percent
 
 # Single precision, and saves that were cut down to it, stay well inside this.
@@ -73,6 +74,7 @@ class ResponseModel(ABC):
         self.grid, self.channels, self._checks = grid, channels, Memo()
         self.memo = Memo()
         """Its parts, and what has been worked out from it."""
+        keep_when_freed(BLOCK_VALUES)
 
     # What a library's model gives.
 

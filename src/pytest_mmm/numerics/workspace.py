@@ -1,4 +1,4 @@
-"""A kernel's buffers, in one piece of memory."""
+"""Memory for work that goes block by block. Touching a page for the first time is slow."""
 
 from __future__ import annotations
 
@@ -10,10 +10,20 @@ import numpy as np
 from pytest_mmm.numerics import Array
 
 _CACHE_LINE, _HUGE_PAGE = 64, 2**21
+_ARRAYS_KEPT = 8
+
+
+def keep_when_freed(values: int) -> None:
+    """Lets each block's temporary arrays, of about this many doubles, reuse the last one's memory.
+
+    glibc hands freed memory back to the system once it is twice the largest array yet freed, and
+    taking it again can double a pass's time. So a larger array is made here, untouched, and freed.
+    """
+    np.empty(_ARRAYS_KEPT // 2 * values)
 
 
 def buffers(*shapes: tuple[int, ...]) -> list[Array]:
-    """Empty arrays of doubles, each at the start of a cache line.
+    """Empty arrays of doubles in one piece of memory, each at the start of a cache line.
 
     NumPy asks for huge pages only for a large array. They are much quicker to touch for the first
     time, and what is never touched takes no memory.
