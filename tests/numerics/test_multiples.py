@@ -89,3 +89,30 @@ def test_multiples_of_draws_that_were_once_single_precision_share_exact_figures(
     assert sum(measured) - len(alone) < 30
     for name in FIGURES:
         np.testing.assert_allclose(together[name], alone[name], rtol=1e-13, err_msg=name)
+
+
+@pytest.mark.parametrize("power", [3, 1 / 3])
+def test_the_same_ranks_with_other_distances_keep_their_own_rhat(power):
+    parameter = np.random.default_rng(0).normal(size=(4, 200, 1)) * [[[1]], [[1]], [[1]], [[3]]]
+    draws = np.repeat(parameter, 20, axis=2)
+    # The first draws and the range, which suggest a multiple, are kept.
+    draws[0, :64], draws[0, 64], draws[0, 65] = 0, -50, 50
+    for column, top in ((10, 20), (19, 40)):
+        bent = draws[:, :, column]
+        is_bent = (bent > 0) & (bent < 50)
+        bent[is_bent] = top * (bent[is_bent] / 50) ** power
+    together, alone = together_and_alone(draws)
+    assert len(set(alone["ess_bulk"])) == 1
+    assert len(set(alone["r_hat"])) == 3
+    np.testing.assert_allclose(together["r_hat"], alone["r_hat"], rtol=1e-12)
+
+
+@pytest.mark.parametrize("step", [-1e-9, 1e-9])
+@pytest.mark.parametrize("chain", [1, 2])
+def test_a_tie_that_is_broken_either_way_is_seen(chain, step):
+    draws = np.repeat(np.random.default_rng(0).normal(size=(4, 200, 1)), 20, axis=2)
+    draws[1, 100] = draws[2, 100] = 2
+    draws[chain, 100, -1] += step
+    together, alone = together_and_alone(draws)
+    assert alone["ess_bulk"][-1] != alone["ess_bulk"][0]
+    np.testing.assert_allclose(together["ess_bulk"], alone["ess_bulk"], rtol=1e-12)

@@ -183,9 +183,8 @@ class Convergence:
             return columns
 
         columns["r_hat_bulk"] = _rhat(means, within, half)
-        columns["r_hat"] = rhat = _greater(
-            columns["r_hat_bulk"], self._folded(split, bounds, median)
-        )
+        folded = self._folded(split, bounds, median)
+        columns["r_hat"] = rhat = _greater(columns["r_hat_bulk"], folded)
         columns["is_copied"] = self._copied(values, means[:, ::2])
         if (doubted := self._is_doubted(rhat).nonzero()[0]).size:
             bulk = self._series[doubted, :, :half] + means[doubted, :, None]

@@ -60,7 +60,7 @@ def _put_right(
 ) -> None:
     """Sorts, by their exact values, the runs of level keys that have these falls.
 
-    `falls` are places in `level`. `is_tied`, which has a flag for each of those, is kept true.
+    `falls` are places in `level`. `is_tied`, which has a flag for each of those, is put right too.
     """
     runs = level - np.arange(level.size)  # It stays the same along a run, and rises between two.
     wrong = runs[falls]

@@ -10,7 +10,7 @@ import numpy as np
 from pytest_mmm.numerics import Array
 
 _CACHE_LINE, _HUGE_PAGE = 64, 2**21
-_ARRAYS_KEPT = 8
+_ARRAYS_IN_A_BLOCK = 8
 
 
 def keep_when_freed(values: int) -> None:
@@ -19,7 +19,7 @@ def keep_when_freed(values: int) -> None:
     glibc hands freed memory back to the system once it is twice the largest array yet freed, and
     taking it again can double a pass's time. So a larger array is made here, untouched, and freed.
     """
-    np.empty(_ARRAYS_KEPT // 2 * values)
+    np.empty(_ARRAYS_IN_A_BLOCK * values // 2)
 
 
 def buffers(*shapes: tuple[int, ...]) -> list[Array]:
