@@ -16,6 +16,9 @@ KINDS = {
     "skewed": lambda rng, shape: np.exp(rng.uniform(1, 6) * rng.normal(size=shape)),
     "skewed repeats": lambda rng, shape: rng.choice(rng.standard_cauchy(shape[1]) ** 3, shape),
     "ulps": lambda rng, shape: rng.choice([-1, 1], shape) + rng.integers(0, 50, shape) / 2**52,
+    "ulps of one sign": lambda rng, shape: (
+        rng.choice([-1, 1], (shape[0], 1)) * (1 + rng.integers(0, 50, shape) / 2**52)
+    ),
     "zeros": lambda rng, shape: rng.choice([-0.0, 0.0, 5e-324, -5e-324, 1.0], shape),
     "tiny": lambda rng, shape: rng.normal(size=shape) * 1e-310,
     "huge": lambda rng, shape: rng.choice([-1, 1, 0.5], shape) * np.finfo(float).max,

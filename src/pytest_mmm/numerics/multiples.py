@@ -42,8 +42,8 @@ class _Family:
         # Draws that are equal are equally far, so one of them speaks for the others.
         distinct = self._order[np.append(True, self._rises)]
         distances = abs(values.take(distinct) - _median(ordered))
-        self._by_distance = distinct[distances.argsort()]
-        is_close = np.diff(np.sort(distances)) <= _CLOSE * distances.max()
+        self._by_distance = distinct[nearest_first := distances.argsort()]
+        is_close = np.diff(distances[nearest_first]) <= _CLOSE * distances.max()
         self._close = is_close.nonzero()[0]
         self._movable = (np.append(is_close, False) | np.append(False, is_close)).nonzero()[0]
 
