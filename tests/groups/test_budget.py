@@ -1,6 +1,8 @@
 """Marginal ROI and the best budget, against the example model worked out by hand."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -166,6 +168,18 @@ def test_the_same_roi_with_other_advice_blocks_in_money(weak, baseline):
 def test_a_refresh_keeps_its_advice():
     result = run_gate(WEAK / "refresh.nc", baseline=FITS / "baseline_schema_2.json")
     assert found(result, "regression.budget").status == "pass"
+
+
+def test_a_baseline_and_the_curves_pictures_import_no_scipy():
+    """It would be a third of a small run."""
+    fit, accepted = str(WEAK / "refresh.nc"), str(FITS / "baseline_schema_2.json")
+    code = (
+        "import sys; from pytest_mmm import render, run_gate;"
+        f"page = render(run_gate({fit!r}, baseline={accepted!r}, pictures=True), 'html');"
+        "print('best budget' in page, 'Response curves' in page, 'scipy' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "True True False\n"
 
 
 def test_curves_that_the_baseline_had_may_not_vanish(weak, baseline):

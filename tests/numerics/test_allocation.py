@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import minimize
 
-from pytest_mmm.numerics.allocation import best_factors
+from pytest_mmm.numerics.allocation import best_factors, polished
 
 
 def test_square_roots_have_a_closed_form():
@@ -40,6 +41,32 @@ def test_no_plan_on_a_grid_is_better(seed):
     assert best @ spend == pytest.approx(spend.sum())
     assert np.all((bounds[:, 0] <= best) & (best <= bounds[:, 1]))
     assert outcome(best) >= outcome(plans).max(initial=0) - 1e-5 * spend.sum()
+
+
+@given(st.integers(0, 10_000), st.sampled_from([2, 5, 40]), st.sampled_from([1.3, 5]))
+def test_a_plan_is_polished_from_afar_as_well_as_by_scipy(seed, channels, most):
+    """Channels multiply one another. Some are tiny, and some all but straight."""
+    rng = np.random.default_rng(seed)
+    spend, halves = rng.lognormal(0, 2, (2, channels))
+    shares, bounds = spend / spend.sum(), np.tile([1 / most, most], (channels, 1))
+    sizes = shares * rng.lognormal(-1, 0.5, channels) * (1 + halves)
+
+    def outcome(factors):
+        value = np.exp(sizes @ (factors / (factors + halves)))
+        return value, value * sizes * halves / (factors + halves) ** 2
+
+    theirs = minimize(
+        lambda factors: -outcome(factors)[0],
+        np.ones(channels),
+        jac=lambda factors: -outcome(factors)[1],
+        bounds=bounds,
+        constraints={"type": "eq", "fun": lambda factors: factors @ shares - 1},
+        tol=1e-12,
+    )
+    ours = polished(outcome, rng.uniform(*bounds.T), spend, bounds)
+    assert ours @ shares == pytest.approx(1, abs=1e-10)
+    assert np.all((bounds[:, 0] <= ours) & (ours <= bounds[:, 1]))
+    assert outcome(ours)[0] >= -theirs.fun - 1e-8
 
 
 def test_nothing_moves_where_nothing_is_gained_or_allowed():

@@ -14,11 +14,11 @@ from pytest_mmm.model.response_curves import (
     VALUES_IN_A_PASS,
     ResponseCurve,
     response_curve,
-    through,
 )
 from pytest_mmm.model.returns import channel_return
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.numerics import Array, allocation
+from pytest_mmm.numerics.spline import through
 from pytest_mmm.text import suggest
 
 Range = tuple[float, float]

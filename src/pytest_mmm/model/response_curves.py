@@ -16,6 +16,7 @@ from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.windows import model_of
 from pytest_mmm.numerics import Array
 from pytest_mmm.numerics.estimates import INTERVAL
+from pytest_mmm.numerics.spline import through
 
 USUAL_REACH = 2.0
 # Each point of a curve takes a pass over the model, so it is made on some of the draws.
@@ -23,14 +24,6 @@ VALUES_IN_A_PASS, LEAST_DRAWS = 50_000, 100
 # Points are added until those already there foretell them to this share of the curve's height.
 _TOLERANCE = 1e-3
 _FIRST_POINTS, _MOST_HALVINGS = 5, 7
-
-
-def through(factors: Array, values: Array) -> Callable[[Array], Array]:
-    """The smooth curve through `values`, whose first axis runs along `factors`."""
-    from scipy.interpolate import CubicSpline  # Slow to import, and seldom needed.
-
-    spline: Callable[[Array], Array] = CubicSpline(factors, values)
-    return spline
 
 
 @dataclass(frozen=True)

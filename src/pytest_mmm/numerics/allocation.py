@@ -16,6 +16,7 @@ _STEPS = 2000
 _SLOPE_STEP = 1e-6
 # Gains are shares of all that media bring, so one below this is rounding.
 _NOTHING = 1e-12
+_MOST_TRIALS, _LONGEST_STRIDE = 500, 1e4
 
 
 def _search(responses: Sequence[Response], spend: Array, bounds: Array) -> Array:
@@ -27,10 +28,11 @@ def _search(responses: Sequence[Response], spend: Array, bounds: Array) -> Array
         # Rounded up, so that the steps can always add up to the budget.
         steps = np.arange(min(_STEPS, int(np.ceil(own * (most - least) / step))) + 1)
         gains = response(np.minimum(least + steps * step / own, most))
-        padded = np.r_[np.full(steps[-1], -np.inf), best]
-        options = np.lib.stride_tricks.sliding_window_view(padded, len(steps))[:, ::-1] + gains
+        # Backwards, so that each row runs forwards in memory, which is twice as quick to add.
+        padded = np.r_[best[::-1], np.full(steps[-1], -np.inf)]
+        options = np.lib.stride_tricks.sliding_window_view(padded, len(steps))[::-1] + gains
         choices.append(options.argmax(axis=1))
-        best = options.max(axis=1)
+        best = options[np.arange(len(options)), choices[-1]]
     left, taken = _STEPS, []
     for choice in reversed(choices):
         taken.append(choice[left])
@@ -38,31 +40,36 @@ def _search(responses: Sequence[Response], spend: Array, bounds: Array) -> Array
     return np.asarray(np.minimum(low + np.array(taken[::-1]) * step / spend, high))
 
 
+def _nearest_plan(factors: Array, shares: Array, bounds: Array) -> Array:
+    """All are shifted alike, as far as their bounds allow, until the total is today's."""
+    shifts = np.sort((bounds.T - factors).ravel())
+    totals = np.clip(factors + shifts[:, None], *bounds.T) @ shares
+    return np.asarray(np.clip(factors + np.interp(1, totals, shifts), *bounds.T))
+
+
 def polished(
     outcome: Callable[[Array], tuple[float, Array]], start: Array, spend: Array, bounds: Array
 ) -> Array:
-    """The nearest optimum. `outcome` gives a plan's value, in shares of today's, and slopes."""
-    from scipy.optimize import LinearConstraint, minimize  # Slow to import, and seldom needed.
+    """The nearest optimum. `outcome` gives a plan's value, in shares of today's, and slopes.
 
-    # In these units a small channel's curve bends about as much as a large one's.
+    Money moves towards the higher marginal returns, in the strides of Barzilai and Borwein (1988).
+    SciPy's optimisers take longer to import than a small fit takes to check.
+    """
     shares = spend / spend.sum()
-    unit = np.sqrt(shares)
-
-    def loss(scaled: Array) -> tuple[float, Array]:
-        value, slopes = outcome(np.clip(scaled / unit, *bounds.T))
-        return -value, -slopes / unit
-
-    found = minimize(
-        loss,
-        start * unit,
-        jac=True,
-        method="SLSQP",
-        bounds=bounds * unit[:, None],
-        constraints=LinearConstraint(unit, 1, 1),
-        options={"ftol": _NOTHING, "maxiter": 200},
-    )
-    plan = np.clip(found.x / unit, *bounds.T)
-    return np.asarray(plan if np.isclose(shares @ plan, 1) else start)
+    plan, stride = _nearest_plan(start, shares, bounds), 1.0
+    value, slopes = outcome(plan)
+    for _ in range(_MOST_TRIALS):
+        trial = _nearest_plan(plan + stride * slopes / shares, shares, bounds)
+        if not slopes @ (move := trial - plan) > _NOTHING:
+            break
+        reached, ahead = outcome(trial)
+        if not reached > value:
+            stride /= 4
+            continue
+        bend = move @ (slopes - ahead)
+        stride = min(move**2 @ shares / bend if bend > 0 else 4 * stride, _LONGEST_STRIDE)
+        plan, value, slopes = trial, reached, ahead
+    return plan
 
 
 def best_factors(responses: Sequence[Response], spend: Array, bounds: Array) -> Array:

@@ -8,9 +8,10 @@ from contextlib import suppress
 import numpy as np
 
 from pytest_mmm.errors import EvidenceError
-from pytest_mmm.model.response_curves import USUAL_REACH, response_curve, through
+from pytest_mmm.model.response_curves import USUAL_REACH, response_curve
 from pytest_mmm.model.returns import spend_shares
 from pytest_mmm.model.trace import Trace
+from pytest_mmm.numerics.spline import through
 from pytest_mmm.views import Curve, Section
 from pytest_mmm.workers import with_progress
 

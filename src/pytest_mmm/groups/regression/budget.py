@@ -22,9 +22,10 @@ from pytest_mmm.groups.regression.comparison import (
 )
 from pytest_mmm.groups.regression.moves import Chance
 from pytest_mmm.model.budget import USUAL_BOUNDS, by_curves, paid_curves
-from pytest_mmm.model.response_curves import ResponseCurve, through
+from pytest_mmm.model.response_curves import ResponseCurve
 from pytest_mmm.numerics import Array, allocation
 from pytest_mmm.numerics.estimates import estimate, share_of
+from pytest_mmm.numerics.spline import through
 from pytest_mmm.text import number, percent
 
 # Plans whose multiples differ by less than this are the same advice.
