@@ -108,15 +108,19 @@ def test_noise_has_its_distribution(noise, reference):
     )
 
 
-@given(st.integers(1, 6), st.integers(1, 9), st.booleans(), st.booleans())
-def test_carry_over_is_a_convolution(lags, times, media_vary, weights_vary):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("product", [adstock._SMALL_PRODUCT, 100])
+@given(st.integers(1, 9), st.integers(1, 40), st.integers(0, 8), st.integers(0, 10_000))
+def test_carry_over_is_a_convolution(product, lags, times, ahead, seed):
+    rng, ahead = np.random.default_rng(seed), ahead % lags
     media, weights = (
-        rng.random((3 if media_vary else 1, 2, times)),
-        rng.random((3, 2 if weights_vary else 1, lags)),
+        rng.random((rng.choice([1, 5]), rng.choice([1, 2]), size)) for size in (times, lags)
     )
-    carried = adstock.carry_over(media, weights)
-    np.testing.assert_allclose(carried[2, 1], np.convolve(media[-1, 1], weights[2, -1])[:times])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(adstock, "_SMALL_PRODUCT", product)
+        carried = adstock.carry_over(media, weights, ahead)
+    whole = np.vectorize(np.convolve, signature="(t),(l)->(s)")(media, weights)
+    assert carried.shape == (*whole.shape[:2], times)
+    np.testing.assert_allclose(carried, whole[..., ahead:][..., :times])
 
 
 @given(

@@ -95,6 +95,8 @@ class Cubes:
         }
         ordered = xr.Variable(variable.dims, variable.values).isel(shuffles)
         values = np.asarray(ordered.set_dims(self._dims).values, float)
+        if not is_large(self._array):  # Draws innermost, as in the model's terms.
+            values = np.moveaxis(np.ascontiguousarray(np.moveaxis(values, 2, -1)), -1, 2)
         if self._places:
             places = self._grid.cells.shape[:-1]
             values = np.broadcast_to(values, (*values.shape[:3], *places, values.shape[-1]))

@@ -8,11 +8,13 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from pytest_mmm.model.cubes import PROBED_DRAWS, Cube, Cubes
 from pytest_mmm.model.labels import labels_of, names_of
+from pytest_mmm.numerics import Array
 
 # Small enough that a block's temporary arrays stay in the processor's cache.
 BLOCK_VALUES = 250_000
@@ -42,6 +44,11 @@ class Grid:
     def shape(self, block: Block) -> tuple[int, int, int]:
         draws, geos = range(self.draws)[block.draws], self.geos[block.geos]
         return len(draws), len(geos), len(self.periods)
+
+    def zeros(self, block: Block) -> Array:
+        """As (draw, geo, period). In memory the draws run innermost, as in the terms."""
+        draws, *cells = self.shape(block)
+        return np.zeros((*cells, draws)).transpose(2, 0, 1)
 
     def blocks(self, geos: slice = slice(None), step: int = 1) -> Iterator[Block]:
         """They cover each chain's every `step`th draw."""

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,8 +18,19 @@ from pytest_mmm.workers import Progress, in_parallel
 _ONE_CELL = Block(0, slice(0, 1), slice(0, 1))
 
 Done = TypeVar("Done")
-Sums = dict[str, list[Summed] | EvidenceError]
-"""By channel, its contribution with each of some terms, or why the model can't give that."""
+
+
+class ChannelSums(NamedTuple):
+    """A channel's contribution with each of some terms."""
+
+    totals: Array
+    """(term, chain, draw)."""
+    first: Summed
+    """With the first term, by period too."""
+
+
+Sums = dict[str, ChannelSums | EvidenceError]
+"""By channel. An error says why the model can't give them."""
 
 
 def each_block(
@@ -49,29 +59,30 @@ def total(grid: Grid, values: Callable[[Block], Array], label: str) -> Array:
 
 def _add_up(
     model: ResponseModel, counts: dict[str, int], terms: Terms, step: int
-) -> dict[str, list[Summed]]:
+) -> dict[str, ChannelSums]:
     """`counts` has the number of each channel's terms."""
     grid = model.grid
 
-    def work(block: Block) -> list[tuple[Array, Array]]:
-        shape, worth, parts = grid.shape(block), model.worth(block), []
-        for gain in itertools.chain.from_iterable(model.gains(counts, block, terms)):
-            whole = np.broadcast_to(gain, shape)
-            by_period = (np.einsum("dgt->gt", whole) * worth).sum(axis=0)
-            parts.append((np.einsum("dgt,gt->d", whole, worth), by_period))
-        return parts
+    def work(block: Block) -> tuple[list[Array], list[Array]]:
+        shape, worth, by_draw, by_period = grid.shape(block), model.worth(block), [], []
+        for gains in model.gains(counts, block, terms):
+            for place, gain in enumerate(gains):
+                whole = np.broadcast_to(gain, shape)
+                by_draw.append(np.einsum("dgt,gt->d", whole, worth))
+                if not place:
+                    by_period.append((np.einsum("dgt->gt", whole) * worth).sum(axis=0))
+        return by_draw, by_period
 
     totals = np.zeros((sum(counts.values()), grid.chains, grid.draws))
-    means = np.zeros((len(totals), len(grid.periods)))
+    means = np.zeros((len(counts), len(grid.periods)))
     with np.errstate(all="ignore"):
-        for block, parts in each_block(grid, work, "contributions", step):
-            totals[:, block.chain, block.draws] += [by_draw for by_draw, _ in parts]
-            means += [by_period for _, by_period in parts]
-    totals = totals[:, :, ::step]
-    pairs = zip(totals, means / totals[0].size, strict=True)
+        for block, (by_draw, by_period) in each_block(grid, work, "contributions", step):
+            totals[:, block.chain, block.draws] += by_draw
+            means += by_period
+    by_channel = np.split(totals[:, :, ::step], np.cumsum(list(counts.values()))[:-1])
     return {
-        channel: [Summed(channel, grid.periods, *pair) for pair in itertools.islice(pairs, count)]
-        for channel, count in counts.items()
+        channel: ChannelSums(own, Summed(channel, grid.periods, own[0], mean / own[0].size))
+        for channel, own, mean in zip(counts, by_channel, means, strict=True)
     }
 
 
@@ -92,7 +103,7 @@ def totals_in(found: Sums, channel: str) -> Array:
     """As (term, chain, draw). It raises the channel's fault."""
     if isinstance(own := found[channel], EvidenceError):
         raise own
-    return np.array([summed.totals for summed in own])
+    return own.totals
 
 
 def totals(model: ResponseModel, channel: str, terms: Terms, step: int = 1) -> Array:
@@ -130,7 +141,7 @@ def contributions(
 
 def known(found: Sums, channels: Iterable[str]) -> Iterator[Summed]:
     """The first contribution of each channel that has no fault."""
-    return (own[0] for channel in channels if isinstance(own := found[channel], list))
+    return (own.first for channel in channels if isinstance(own := found[channel], ChannelSums))
 
 
 def unusable(fault: EvidenceError) -> EvidenceError:

@@ -102,13 +102,17 @@ class ResponseModel(ABC):
     def other_terms(self, block: Block) -> Array:
         """The rest of the linear predictor."""
 
+    def media_terms(self, channels: Iterable[str], block: Block) -> Array:
+        """Their sum, as a new array of the block's whole shape."""
+        total = self.grid.zeros(block)
+        for channel in channels:
+            total += self.media_term(channel, block)
+        return total
+
     def linear(self, block: Block) -> Array:
         """The linear predictor. Override this to read it where the save holds it."""
-        total = np.array(
-            np.broadcast_to(self.other_terms(block), self.grid.shape(block)), order="C"
-        )
-        for channel in self.channels:
-            total += self.media_term(channel, block)
+        total = self.media_terms(self.channels, block)
+        total += self.other_terms(block)
         return total
 
     @abstractmethod

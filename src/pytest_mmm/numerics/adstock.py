@@ -1,9 +1,12 @@
 """How media carry over: the weight of each lag, and the sum over lags.
 
-Parameters are arrays of any shape, and weights have the lags as one more, last axis.
+Parameters are arrays of any shape, and weights have the lags as one more, last axis. In memory,
+a sum's draws run innermost, where arithmetic with each draw's parameters is quickest.
 """
 
 from __future__ import annotations
+
+import itertools
 
 import numpy as np
 
@@ -11,12 +14,16 @@ from pytest_mmm.numerics import Array
 
 # BLAS starts threads of its own for more multiplications than this, and they would fight ours.
 _SMALL_PRODUCT = 2**18
+# A product of fewer rows runs at a fraction of the speed.
+_FEWEST_ROWS = 16
 
 
 def geometric(alpha: Array, lags: int) -> Array:
-    # Repeated products are twice as quick as powers.
-    powers = np.vander(alpha.astype(float).ravel(), lags, increasing=True)
-    return powers.reshape(*alpha.shape, lags)
+    # Repeated products are several times as quick as powers.
+    decays, powers = alpha.astype(float).ravel(), np.ones((lags, alpha.size))
+    for before, after in itertools.pairwise(powers):
+        np.multiply(before, decays, out=after)
+    return powers.T.reshape(*alpha.shape, lags)
 
 
 def binomial(alpha: Array, lags: int, reach: int) -> Array:
@@ -54,22 +61,25 @@ def carry_over(media: Array, weights: Array, ahead: int = 0) -> Array:
 
     There are no media outside the times given. The first weight applies `ahead` periods early.
     """
-    lags, times = weights.shape[-1], media.shape[-1]
-    padded = np.zeros((*media.shape[:-1], times + lags - 1))
-    padded[..., lags - 1 - ahead :][..., :times] = media
-    if len(media) == 1:  # The same media in every draw make this a matrix product.
-        places = np.arange(lags)[::-1, None] + np.arange(times)
-        return weighted_sum(weights, padded[0].take(places, axis=-1))
-    lagged = np.lib.stride_tricks.sliding_window_view(padded, times, axis=-1)[:, :, ::-1]
-    return np.asarray(np.einsum("...l,...lt->...t", weights, lagged))
+    (draws, geos, times), lags = media.shape, weights.shape[-1]
+    padded = np.zeros((geos, times + lags - 1, draws))
+    padded[:, lags - 1 - ahead :][:, :times] = media.transpose(1, 2, 0)
+    if draws == 1:  # The same media in every draw make this a matrix product.
+        places = np.arange(times)[:, None] + np.arange(lags)[::-1]
+        return weighted_sum(weights, padded[..., 0].take(places, axis=-1))
+    lagged = np.lib.stride_tricks.sliding_window_view(padded, lags, axis=1)
+    last_first = np.ascontiguousarray(weights.transpose(1, 2, 0)[:, ::-1])
+    return np.asarray(np.einsum("gld,gtdl->gtd", last_first, lagged).transpose(2, 0, 1))
 
 
 def weighted_sum(weights: Array, series: Array) -> Array:
-    """(draw, geo, time) from (draw, geo, k) weights of (geo, k, time). A geo axis may be of 1."""
-    by_geo, series = np.ascontiguousarray(weights.transpose(1, 0, 2)), np.ascontiguousarray(series)
-    total = np.empty((len(weights), max(len(by_geo), len(series)), series.shape[-1]))
-    step = max(1, _SMALL_PRODUCT // series[0].size)
-    for start in range(0, len(total), step):
-        part = slice(start, start + step)
-        np.matmul(by_geo[:, part], series, out=total[part].transpose(1, 0, 2))
-    return total
+    """(draw, geo, time) from (draw, geo, k) weights of (geo, time, k). A geo axis may be of 1."""
+    by_geo, series = np.ascontiguousarray(weights.transpose(1, 2, 0)), np.ascontiguousarray(series)
+    (_, times, terms), draws = series.shape, len(weights)
+    total, room = np.empty((max(len(by_geo), len(series)), times, draws)), _SMALL_PRODUCT // terms
+    height = max(room // draws, _FEWEST_ROWS)
+    width = max(room // height, 1)
+    for row, column in itertools.product(range(0, times, height), range(0, draws, width)):
+        rows, columns = slice(row, row + height), slice(column, column + width)
+        np.matmul(series[:, rows], by_geo[..., columns], out=total[:, rows, columns])
+    return total.transpose(2, 0, 1)

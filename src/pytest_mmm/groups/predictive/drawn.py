@@ -14,7 +14,7 @@ ASSUMPTION = "predictions were drawn from the model's expected outcome and noise
 def in_geo(expected: Expected, geo: int) -> tuple[Array, Array]:
     """Draws of the target as (chain, draw, period), and the mean of each period."""
     model, grid, rng = expected.model, expected.model.grid, np.random.default_rng([SEED, geo])
-    draws = np.empty((grid.chains, grid.draws, len(grid.periods)))
+    draws = np.empty((len(grid.periods), grid.chains, grid.draws)).transpose(1, 2, 0)
     total = np.zeros(len(grid.periods))
     with np.errstate(all="ignore"):
         for block in grid.blocks(slice(geo, geo + 1)):

@@ -169,4 +169,4 @@ class Covariates:
 
     def term(self, block: Block, standardised: Array) -> Array:
         gammas = np.concatenate([gamma[block] for gamma in self.gammas], axis=2)
-        return adstock.weighted_sum(gammas, standardised[block.geos].transpose(0, 2, 1))
+        return adstock.weighted_sum(gammas, standardised[block.geos])

@@ -137,15 +137,9 @@ class Response(ResponseModel):
     ) -> Iterator[Array]:
         return self._channel(channel).terms(block, None, factors)
 
-    def media_terms(self, channels: Iterable[str], block: Block) -> Array:
-        total = np.zeros(self.grid.shape(block))
-        for channel in channels:
-            total += self.media_term(channel, block)
-        return total
-
     def _rebuilt_others(self, block: Block) -> Array:
         build = partial(terms.other_terms, self._layout, self.grid)
-        total = np.zeros(self.grid.shape(block))
+        total = self.grid.zeros(block)
         for factors in self.memo.get("other terms", build):
             total += reduce(np.multiply, (factor[block] for factor in factors))
         return total
