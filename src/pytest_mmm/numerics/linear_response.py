@@ -20,7 +20,7 @@ from pytest_mmm.numerics import Array
 MAX_LEVERAGE = 0.9
 # An eigenvalue from draws can exceed 1. Such a block is refused, but must not stop its batch.
 _HIGHEST_EIGENVALUE = 0.999
-_VALUES_IN_A_BATCH = 2_000_000
+_VALUES_IN_A_BATCH = 500_000
 
 
 class LeftOut(NamedTuple):

@@ -6,19 +6,22 @@ import numpy as np
 
 from pytest_mmm.model.expected import Expected
 from pytest_mmm.numerics import Array
+from pytest_mmm.workers import in_parallel
 
 SEED = 20270102
 ASSUMPTION = "predictions were drawn from the model's expected outcome and noise, with a fixed seed"
 
 
-def in_geo(expected: Expected, geo: int) -> tuple[Array, Array]:
+def in_geo(expected: Expected, geo: int, threads: int) -> tuple[Array, Array]:
     """Draws of the target as (chain, draw, period), and the mean of each period."""
     model, grid, rng = expected.model, expected.model.grid, np.random.default_rng([SEED, geo])
     draws = np.empty((len(grid.periods), grid.chains, grid.draws)).transpose(1, 2, 0)
-    total = np.zeros(len(grid.periods))
+    total, blocks = np.zeros(len(grid.periods)), list(grid.blocks(slice(geo, geo + 1)))
+    # Noise is drawn on this thread alone, so that the others change no result.
+    centres = in_parallel(expected.linear, blocks, ahead=0, most_threads=threads)
     with np.errstate(all="ignore"):
-        for block in grid.blocks(slice(geo, geo + 1)):
-            centre, noise = expected.linear(block), model.noise(block)
+        for block, centre in zip(blocks, centres, strict=True):
+            noise = model.noise(block)
             drawn = model.to_target(noise.around(centre, rng), block)
             draws[block.chain, block.draws] = drawn[:, 0]
             # Where the noise averages out, the mean is known without the seed's luck in it.

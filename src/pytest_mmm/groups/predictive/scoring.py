@@ -26,12 +26,12 @@ from pytest_mmm.model.series import ROUNDING, over_time
 from pytest_mmm.model.trace import Trace
 from pytest_mmm.model.values import Scaling
 from pytest_mmm.numerics import Array, scores
-from pytest_mmm.workers import Progress, in_parallel
+from pytest_mmm.workers import Progress, in_parallel, thread_count
 
 LEVELS = (0.5, NOMINAL_COVERAGE)
 # Enough for a variance to within about a tenth.
 MAX_PATHS = 250
-# Each thread holds all of the predictions that are drawn for its geo.
+# All of a geo's predictions are held at once. Where that allows few geos, threads share each one.
 _MAX_VALUES_AT_ONCE = 6_000_000
 SUMMARY = (
     "scale",
@@ -142,17 +142,19 @@ def _score_model(
     by_geo = cells.values.astype(float).reshape(len(geos), -1)
     observed = np.stack([converted(by_geo[geo], geo) for geo in geos])
 
+    in_a_geo, cores = grid.chains * grid.draws * len(grid.periods), thread_count()
+    at_once = max(1, min(_MAX_VALUES_AT_ONCE // in_a_geo, len(geos), cores))
+
     def work(geo: int) -> Array:
-        draws, mean = drawn.in_geo(expected, geo)
+        draws, mean = drawn.in_geo(expected, geo, threads=cores // at_once)
         rows = _rows(converted(draws, geo), observed[geo], levels, paths)
         if not scaling.log:
             rows[0] = converted(mean, geo)
         return rows
 
-    parts, in_a_geo = [], grid.chains * grid.draws * len(grid.periods)
-    threads = max(1, _MAX_VALUES_AT_ONCE // in_a_geo)
+    parts = []
     with Progress("predictive scores", len(geos)) as progress:
-        for rows in in_parallel(work, geos, ahead=0, most_threads=threads):
+        for rows in in_parallel(work, geos, ahead=0, most_threads=at_once):
             parts.append(rows)
             progress.advance()
     return _columns(observed.ravel(), np.concatenate(parts, axis=1), levels)
