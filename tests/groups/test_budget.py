@@ -171,7 +171,7 @@ def test_a_refresh_keeps_its_advice():
 
 
 def test_a_baseline_and_the_curves_pictures_import_no_scipy():
-    """It would be a third of a small run."""
+    """That would take longer than the checks."""
     fit, accepted = str(WEAK / "refresh.nc"), str(FITS / "baseline_schema_2.json")
     code = (
         "import sys; from pytest_mmm import render, run_gate;"

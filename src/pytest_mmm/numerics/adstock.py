@@ -19,7 +19,7 @@ _FEWEST_ROWS = 16
 
 
 def geometric(alpha: Array, lags: int) -> Array:
-    # Repeated products are several times as quick as powers.
+    # Repeated products are quicker than powers.
     decays, powers = alpha.astype(float).ravel(), np.ones((lags, alpha.size))
     for before, after in itertools.pairwise(powers):
         np.multiply(before, decays, out=after)

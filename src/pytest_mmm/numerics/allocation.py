@@ -28,7 +28,7 @@ def _search(responses: Sequence[Response], spend: Array, bounds: Array) -> Array
         # Rounded up, so that the steps can always add up to the budget.
         steps = np.arange(min(_STEPS, int(np.ceil(own * (most - least) / step))) + 1)
         gains = response(np.minimum(least + steps * step / own, most))
-        # Backwards, so that each row runs forwards in memory, which is twice as quick to add.
+        # Backwards, so that each row runs forwards in memory, which is quicker to add.
         padded = np.r_[best[::-1], np.full(steps[-1], -np.inf)]
         options = np.lib.stride_tricks.sliding_window_view(padded, len(steps))[::-1] + gains
         choices.append(options.argmax(axis=1))

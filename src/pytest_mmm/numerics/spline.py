@@ -1,4 +1,4 @@
-"""The not-a-knot cubic spline (de Boor 1978). Importing SciPy's would be a third of a run."""
+"""The not-a-knot cubic spline (de Boor 1978). SciPy takes longer to import than checks to run."""
 
 from __future__ import annotations
 

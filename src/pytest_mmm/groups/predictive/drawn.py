@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pytest_mmm.model.expected import Expected
+from pytest_mmm.model.grid import Block
 from pytest_mmm.numerics import Array
 from pytest_mmm.workers import in_parallel
 
@@ -16,11 +17,14 @@ def in_geo(expected: Expected, geo: int, threads: int) -> tuple[Array, Array]:
     """Draws of the target as (chain, draw, period), and the mean of each period."""
     model, grid, rng = expected.model, expected.model.grid, np.random.default_rng([SEED, geo])
     draws = np.empty((len(grid.periods), grid.chains, grid.draws)).transpose(1, 2, 0)
-    total, blocks = np.zeros(len(grid.periods)), list(grid.blocks(slice(geo, geo + 1)))
-    # Noise is drawn on this thread alone, so that the others change no result.
-    centres = in_parallel(expected.linear, blocks, ahead=0, most_threads=threads)
+    total, blocks = np.zeros(len(grid.periods)), grid.blocks(slice(geo, geo + 1))
+
+    def centred(block: Block) -> tuple[Block, Array]:
+        return block, expected.linear(block)
+
     with np.errstate(all="ignore"):
-        for block, centre in zip(blocks, centres, strict=True):
+        # Noise is drawn on this thread alone, so that the others change no result.
+        for block, centre in in_parallel(centred, blocks, ahead=0, most_threads=threads):
             noise = model.noise(block)
             drawn = model.to_target(noise.around(centre, rng), block)
             draws[block.chain, block.draws] = drawn[:, 0]
