@@ -92,7 +92,9 @@ class Convergence:
         doubted_from: float = NEARLY_MIXED,
     ) -> None:
         self._chains, self._draws, self._half, self._mcse = chains, draws, draws // 2, mcse
-        self._rows = rows = max(1, min(rows, BLOCK_VALUES // (chains * draws)))
+        # The MCSEs add many small calls to a block, at which threads wait for one another.
+        values = 2 * BLOCK_VALUES if mcse else BLOCK_VALUES
+        self._rows = rows = max(1, min(rows, values // (chains * draws)))
         self._doubted_from, self._multiples = doubted_from, Multiples()
         # Normal scores and, for the two MCSEs, the draws and their squares.
         self._kinds = 3 if mcse else 1
