@@ -16,6 +16,7 @@ from pytest_mmm.registry import manager
 manager()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+IMPORTED_BY_THE_OUTER_RUN = "ignore:Module already imported so cannot be rewritten; hypothesis"
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ class Project:
     def plain(self, *arguments, apart=False):
         """With no option of ours but those given."""
         run = self.pytester.runpytest_subprocess if apart else self.pytester.runpytest_inprocess
-        quiet = ["-p", "no:hypothesispytest", "-p", "no:zarr"]
+        quiet = ["-p", "no:hypothesispytest", "-p", "no:zarr", "-W", IMPORTED_BY_THE_OUTER_RUN]
         result = run(*quiet, *arguments)
         result.text = " ".join(f"{result.stdout.str()} {result.stderr.str()}".split())
         assert "Traceback" not in result.text
