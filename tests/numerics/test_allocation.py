@@ -43,6 +43,7 @@ def test_no_plan_on_a_grid_is_better(seed):
     assert outcome(best) >= outcome(plans).max(initial=0) - 1e-5 * spend.sum()
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # From older SciPy.
 @given(st.integers(0, 10_000), st.sampled_from([2, 5, 40]), st.sampled_from([1.3, 5]))
 def test_a_plan_is_polished_from_afar_as_well_as_by_scipy(seed, channels, most):
     """Channels multiply one another. Some are tiny, and some all but straight."""
